@@ -1,0 +1,1 @@
+"""FilmWeaver's core: films, caches, retrieval and the render step. Nothing here imports ComfyUI."""

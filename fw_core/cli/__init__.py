@@ -1,0 +1,1 @@
+"""The `filmweaver` command: one file for each verb."""

@@ -1,0 +1,81 @@
+"""Arguments, output and exit status. A verb's module is imported only when it runs, so `--help` is instant."""
+
+import json
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from fw_core.errors import FilmWeaverError
+
+_EXTRAS = ("diffusers", "accelerate", "transformers")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser(prog="filmweaver", description="Long, consistent, multi-shot video.")
+    verbs = parser.add_subparsers(dest="verb", required=True)
+
+    def verb(name: str, text: str) -> ArgumentParser:
+        added = verbs.add_parser(name, help=text, description=text)
+        added.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        return added
+
+    render = verb("render", "Render a script to an MP4.")
+    render.add_argument("script", type=Path, help="a YAML script, such as examples/demo.yaml")
+    render.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the film and its store")
+    render.add_argument("--model", type=Path, metavar="PATH", help="a FilmWeaver checkpoint (default: the demo model)")
+    render.add_argument(
+        "--base",
+        default="hunyuanvideo-community/HunyuanVideo",
+        help="the diffusers repository or folder with a full-size checkpoint's VAE and text encoders",
+    )
+    render.add_argument("--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="default: the model's")
+
+    retrieve = verb("retrieve", "Pick the images that a prompt's Shot Cache would hold.")
+    retrieve.add_argument("prompt", help="the next shot's prompt")
+    retrieve.add_argument("images", type=Path, nargs="+", metavar="image", help="the candidates, earliest first")
+    retrieve.add_argument("--strategy", default="coverage", choices=("coverage", "top_k"), help="default: coverage")
+    retrieve.add_argument("-k", "--k", type=int, default=3, help="the most to pick (default: 3)")
+
+    for searching in (render, retrieve):
+        searching.add_argument("--clip", help="an open_clip folder, or hf-hub:NAME (default: OpenAI's ViT-B/32)")
+
+    train = verb("train", "Train a model, or carry on a run that was stopped.")
+    train.add_argument("config", type=Path, help="a YAML recipe, such as examples/train_demo.yaml")
+    return parser
+
+
+def _refuse(message: object) -> int:
+    print("filmweaver:", " ".join(str(message).splitlines()), file=sys.stderr)
+    return 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
+    try:
+        with redirect_stdout(sys.stderr):  # whatever libraries print must not spoil the result
+            result, text = import_module(f"fw_core.cli.{arguments.verb}").run(arguments)
+    except FilmWeaverError as error:
+        return _refuse(error)
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        return _refuse(f'`{arguments.verb}` needs {error.name}. In the pack\'s folder, run: pip install ".[cli]"')
+    except KeyboardInterrupt:
+        print("filmweaver: stopped. Run the same command to carry on.", file=sys.stderr)
+        return 130
+    if os.environ.get("RANK", "0") == "0":
+        print(json.dumps(result) if arguments.json else text)
+    return 0

@@ -1,0 +1,80 @@
+"""CLIP's two towers, through open_clip, on the CPU so that they never compete with the video model for memory."""
+
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from fw_core.digest import digest, file_digest
+from fw_core.errors import FilmWeaverError
+from fw_core.pictures import Picture
+
+HUB_PREFIX = "hf-hub:"
+DEFAULT_CLIP = f"{HUB_PREFIX}timm/vit_base_patch32_clip_224.openai"
+# The config says which activation the weights need. Under a plain model name, OpenAI's would silently get another.
+CONFIG_FILE, WEIGHTS_FILE = "open_clip_config.json", "open_clip_model.safetensors"
+
+
+def _downloaded(repository: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
+
+    try:
+        for name in (CONFIG_FILE, WEIGHTS_FILE):
+            cached = try_to_load_from_cache(repository, name)
+            path = cached if isinstance(cached, str) else hf_hub_download(repository, name)
+    except (OSError, HFValidationError, LocalEntryNotFoundError) as error:
+        raise FilmWeaverError(
+            f"The CLIP model {repository} could not be downloaded ({type(error).__name__}). Check the name and the "
+            f"connection, or put its {CONFIG_FILE} and {WEIGHTS_FILE} in a folder and choose that."
+        ) from error
+    return Path(path).parent
+
+
+class Clip:
+    """The weights are read only when something has to be embedded. Embeddings are [1, D], of length 1."""
+
+    def __init__(self, folder: Path) -> None:
+        self._name = f"local-dir:{folder}"
+        self.identity = digest(file_digest(folder / CONFIG_FILE), file_digest(folder / WEIGHTS_FILE))
+
+    @cached_property
+    def _model(self) -> tuple[Any, Any]:
+        import open_clip
+
+        # Squashed and not cropped, as a centre crop drops over 40% of a wide frame.
+        model, _, preprocess = open_clip.create_model_and_transforms(self._name, image_resize_mode="squash")
+        return model.eval(), preprocess
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        import open_clip
+
+        return open_clip.get_tokenizer(self._name)
+
+    @torch.inference_mode()
+    def embed_picture(self, picture: Picture) -> Tensor:
+        model, preprocess = self._model
+        return F.normalize(model.encode_image(preprocess(Image.fromarray(picture))[None]))
+
+    @torch.inference_mode()
+    def embed_text(self, text: str) -> Tensor:
+        return F.normalize(self._model[0].encode_text(self._tokenizer([text])))
+
+
+@lru_cache(maxsize=1)
+def _loaded(folder: Path, changed: tuple[int, ...]) -> Clip:
+    return Clip(folder)
+
+
+def load_clip(source: str | Path = DEFAULT_CLIP) -> Clip:
+    """From `hf-hub:<repository>` or a folder. The last one asked for stays loaded."""
+    folder = _downloaded(str(source).removeprefix(HUB_PREFIX)) if str(source).startswith(HUB_PREFIX) else Path(source)
+    files = [folder / CONFIG_FILE, folder / WEIGHTS_FILE]
+    if not all(file.is_file() for file in files):
+        raise FilmWeaverError(f"{source} is not a CLIP model. Choose a folder with {CONFIG_FILE} and {WEIGHTS_FILE}.")
+    return _loaded(folder, tuple(file.stat().st_mtime_ns for file in files))

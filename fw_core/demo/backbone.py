@@ -1,0 +1,61 @@
+"""The demo model as a backbone: the paper's, with the demo's own codec and vocabulary."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from fw_core.demo import vocabulary
+from fw_core.demo.codec import CELLS, CHANNELS, DemoCodec
+from fw_core.digest import digest
+from fw_core.errors import FilmWeaverError
+from fw_core.weave.backbone import Sampler, WeaveBackbone, describe
+from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.denoiser import Text
+
+BUILT_IN = Path(__file__).with_name("model.safetensors")
+SIZE = 256
+STEPS = 12
+SHIFT = 3.0
+
+
+class _Codec:
+    """The latents are 8x8 whatever the size, which only says how finely they are painted."""
+
+    latent_shape = (CHANNELS, CELLS, CELLS)
+
+    def __init__(self, weights: dict[str, Tensor], size: int) -> None:
+        self._network, self._size = DemoCodec().eval(), size
+        self._network.load_state_dict(weights)
+        self.identity = digest("demo codec", weights)
+
+    def encode(self, frames: Tensor) -> Tensor:
+        return self._network.encode(frames)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self._network.decode(latents, self._size)
+
+
+class _Words:
+    identity = digest("demo words", vocabulary.SLOTS)
+
+    def __call__(self, prompt: str) -> Text:
+        return vocabulary.embed(torch.tensor([vocabulary.read(prompt)]))
+
+    def notices(self, prompt: str) -> list[str]:
+        advice = vocabulary.advice(prompt)
+        return [advice] if advice else []
+
+
+def load_demo(path: Path) -> Checkpoint:
+    checkpoint = Checkpoint.load(path)
+    if not checkpoint.codec:
+        raise FilmWeaverError(
+            f"{path.name} is not a demo model. Load it in ComfyUI with Load Diffusion Model and the hunyuan backbone."
+        )
+    return checkpoint
+
+
+def demo_backbone(checkpoint: Checkpoint, sampler: Sampler, size: int = SIZE) -> WeaveBackbone:
+    description = describe("the demo model", size, size, sampler.steps, decode_latents=1, trained=True)
+    return WeaveBackbone(description, checkpoint.recipe, _Codec(checkpoint.codec, size), _Words(), sampler)

@@ -1,0 +1,109 @@
+"""The demo's stand-in for a VAE, on HunyuanVideo's time grid: 1 + 4n frames are 1 + n latents of 16 x 8 x 8.
+
+The encoder has no weights. A latent describes the last of its four frames, cell by cell: the mean colour (3 channels),
+the outline of whatever is bright as cosine terms (10), and how that outline moved over the four frames (3). Keeping
+outline apart from colour is what lets so small a transformer learn clean shapes.
+
+The decoder is trained. It gives the world's three distance fields and three colours, so edges are sharp at any size,
+and whatever it is given comes out in the demo world's style.
+"""
+
+from math import pi
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from fw_core.demo.world import paint
+from fw_core.weave.layout import FRAMES_PER_LATENT
+
+CHANNELS = 16
+CELLS = 8
+SKETCH = 32  # the encoder looks at pictures of this size
+FIELD = 64  # the decoder gives distances at this size
+FIELD_UNIT = 0.08  # of the picture's half width; the decoder learns distances out to this far
+_CELL = SKETCH // CELLS
+_TERMS = [(row, order - row) for order in range(_CELL) for row in range(order + 1)]
+_MOVING_TERMS = 3
+
+
+def _outline_terms(bright: Tensor) -> Tensor:
+    waves = torch.cos(pi * torch.arange(_CELL)[:, None] * (torch.arange(_CELL) + 0.5) / _CELL)
+    waves = waves / waves.norm(dim=1, keepdim=True)
+    basis = torch.stack([torch.outer(waves[row], waves[column]) for row, column in _TERMS])
+    cells = rearrange(bright, "b t (h p) (w q) -> b t h w (p q)", p=_CELL, q=_CELL)
+    basis[1:] *= 1.7  # edges weigh in the loss about as much as colours do
+    return rearrange(1.5 * cells @ basis.flatten(1).T, "b t h w c -> b c t h w")
+
+
+def describe(colour: Tensor, bright: Tensor, bright_before: Tensor) -> Tensor:
+    """Latents from each one's last frame [B, T, 3, 32, 32], and the bright parts [B, T, 32, 32] of its last and first."""
+    means = F.avg_pool2d(colour.flatten(0, 1), _CELL).unflatten(0, colour.shape[:2]).transpose(1, 2)
+    outline = _outline_terms(bright - 0.15)
+    moved = _outline_terms(bright - bright_before)[:, :_MOVING_TERMS]
+    return torch.cat([(means - 0.3) * 5, outline, moved], 1)
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = self.second(F.silu(self.first(F.silu(features))))
+        return features + change
+
+
+class DemoCodec(nn.Module):
+    def __init__(self, width: int = 80) -> None:
+        super().__init__()
+        fine = width // 2
+        self.stem = nn.Conv2d(2 * CHANNELS, width, 3, padding=1)
+        self.place = nn.Parameter(torch.zeros(width, CELLS, CELLS))
+        self.near = nn.Sequential(_Residual(width), _Residual(width))
+        self.whole = nn.Linear(width, width)
+        self.far = nn.Sequential(_Residual(width), _Residual(width))
+        self.fields = nn.Sequential(
+            nn.Conv2d(width, fine * 4, 1),
+            nn.PixelShuffle(2),
+            _Residual(fine),
+            nn.Conv2d(fine, FRAMES_PER_LATENT * 3 * 4, 3, padding=1),
+            nn.PixelShuffle(2),
+            nn.Upsample(FIELD, mode="bicubic"),
+        )
+        self.votes = nn.Conv2d(width, 3 * 4, 1)
+
+    def forward(self, previous: Tensor, latents: Tensor) -> tuple[Tensor, Tensor]:
+        """Distances [N, 4, 3, 64, 64] in `FIELD_UNIT`s and colours [N, 3, 3], from two latents [N, 16, 8, 8] in a row."""
+        features = self.near(self.stem(torch.cat([previous, latents], 1)) + self.place)
+        features = self.far(features + self.whole(F.silu(features).mean((2, 3)))[..., None, None])
+        # Each cell votes for each colour, with a weight and a correction to its own mean colour.
+        votes = self.votes(features).flatten(2).unflatten(1, (3, 4))
+        means = latents[:, None, :3].flatten(3) / 5 + 0.3
+        colours = ((means + votes[:, :, 1:] / 5) * votes[:, :, :1].softmax(-1)).sum(-1)
+        return self.fields(features).unflatten(1, (FRAMES_PER_LATENT, 3)), colours
+
+    def encode(self, frames: Tensor) -> Tensor:
+        """Latents [1, 16, 1 + n, 8, 8] from frames [1 + 4n, H, W, 3] in 0..1."""
+        last = torch.arange(0, len(frames), FRAMES_PER_LATENT)
+        first = (last - FRAMES_PER_LATENT + 1).clamp(min=0)
+
+        def sketch(pictures: Tensor) -> Tensor:
+            return F.interpolate(pictures, SKETCH, mode="area")
+
+        def bright(indices: Tensor) -> Tensor:
+            return sketch(((frames[indices].amax(-1) - 0.6) / 0.25).clamp(0, 1)[None])
+
+        return describe(sketch(frames[last].permute(0, 3, 1, 2))[None], bright(last), bright(first))
+
+    def decode(self, latents: Tensor, size: int) -> Tensor:
+        """Frames [1 + 4n, size, size, 3] in 0..1 from latents [1, 16, 1 + n, 8, 8]."""
+        row = latents[0].transpose(0, 1)
+        fields, colours = self(torch.cat([row[:1], row[:-1]]), row)
+        frames = [
+            paint(F.interpolate(four * FIELD_UNIT, size, mode="bilinear"), three.clamp(0, 1))
+            for four, three in zip(fields, colours, strict=True)
+        ]
+        return torch.cat(frames)[FRAMES_PER_LATENT - 1 :].permute(0, 2, 3, 1)

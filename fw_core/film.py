@@ -1,0 +1,92 @@
+"""The values that travel on edges. Each is frozen and small: keys into the store, and a few numbers."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from fw_core.errors import FilmWeaverError
+
+
+@dataclass(frozen=True)
+class Format:
+    width: int
+    height: int
+    fps: Fraction
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} at {float(self.fps):.5g} fps"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A stored clip, and the latents that it ends on. Footage has no latents until a backbone extends it."""
+
+    clip: str
+    frames: int
+    latents: str | None = None
+
+
+@dataclass(frozen=True)
+class Shot:
+    """Whole chunks and an out-point, `frames`. `codec` is the digest of the codec that reads the chunks' latents."""
+
+    format: Format
+    chunks: tuple[Chunk, ...]
+    frames: int
+    codec: str | None = None
+
+    @property
+    def held(self) -> int:
+        """All the chunks' frames, with the surplus past the out-point."""
+        return sum(chunk.frames for chunk in self.chunks)
+
+    @property
+    def seconds(self) -> Fraction:
+        return self.frames / self.format.fps
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """A stored picture. One from a film knows its shot's number, from 1, and its frame there, from 0."""
+
+    image: str
+    shot: int | None = None
+    frame: int | None = None
+
+
+@dataclass(frozen=True)
+class KeyedShot:
+    """A shot with its keyframes, as (frame, image key). Nothing in it depends on its place in a film."""
+
+    shot: Shot
+    keyframes: tuple[tuple[int, str], ...]
+
+
+@dataclass(frozen=True)
+class Film:
+    shots: tuple[KeyedShot, ...] = ()
+
+    @property
+    def keyframes(self) -> list[Keyframe]:
+        """From the earliest to the latest."""
+        return [
+            Keyframe(image, number, frame)
+            for number, keyed in enumerate(self.shots, 1)
+            for frame, image in keyed.keyframes
+        ]
+
+    def shot(self, number: int) -> KeyedShot:
+        return self.shots[self._index(number)]
+
+    def appended(self, keyed: KeyedShot) -> "Film":
+        return Film((*self.shots, keyed))
+
+    def replaced(self, number: int, keyed: KeyedShot) -> "Film":
+        index = self._index(number)
+        return Film((*self.shots[:index], keyed, *self.shots[index + 1 :]))
+
+    def _index(self, number: int) -> int:
+        if not self.shots:
+            raise FilmWeaverError(f"There is no shot {number}, as the film is empty. Wire a film that has that shot.")
+        if not 1 <= number <= len(self.shots):
+            raise FilmWeaverError(f"The film has no shot {number}. Choose a number from 1 to {len(self.shots)}.")
+        return number - 1

@@ -1,0 +1,83 @@
+"""Users' own pictures and video, brought into the store and made into shots."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from torch import Tensor
+
+from fw_core import video
+from fw_core.digest import digest, file_digest
+from fw_core.errors import FilmWeaverError
+from fw_core.film import Chunk, Format, Shot
+from fw_core.pictures import Picture, cover, from_floats
+from fw_core.progress import Progress, reported, silent
+from fw_core.store import Store
+
+MOST_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Footage:
+    """A stored video, as it came, and the part to use. With `seconds` at 0 that runs to the end."""
+
+    clip: str
+    start: float = 0
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Still:
+    image: str
+
+
+def _length(claimed: float, start: float, seconds: float) -> float:
+    length = min(seconds or claimed, claimed - start) if claimed else seconds
+    if length > MOST_SECONDS:
+        raise FilmWeaverError(f"The video lasts {length:.0f} s. Trim it to {MOST_SECONDS} s or less.")
+    return length
+
+
+def store_file(store: Store, path: Path, start: float = 0, seconds: float = 0) -> Footage:
+    """Keeps a copy, since the user's file may change or go."""
+    _length(video.probe(path)[1], start, seconds)
+    key = file_digest(path)
+    store.put_clip(key, lambda draft: shutil.copyfile(path, draft))
+    return Footage(key, start, seconds)
+
+
+def store_frames(store: Store, frames: Tensor, fps: Fraction, progress: Progress = silent) -> Footage:
+    """From [F, H, W, C] in 0..1."""
+    if not len(frames):
+        raise FilmWeaverError("The video has no frames. Wire one that has.")
+    fps = fps.limit_denominator(1001)
+    key = digest("frames", frames, str(fps))
+    pictures = reported(map(from_floats, frames), len(frames), progress)
+    store.put_clip(key, lambda draft: video.write(draft, pictures, fps, video.LOSSLESS))
+    return Footage(key)
+
+
+def as_shot(store: Store, source: Footage | Still, form: Format | None = None, progress: Progress = silent) -> Shot:
+    """A shot of one lossless clip: cropped to fill `form`, at its rate, and as long as before.
+
+    With no `form`, footage keeps its own.
+    """
+    pictures: Iterator[Picture]
+    if isinstance(source, Still):
+        picture = store.image(source.image)
+        target = form or Format(picture.shape[1], picture.shape[0], Fraction(24))
+        pictures, expected, origin = iter([picture]), 1, [source.image, 0.0, 0.0]
+    else:
+        path = store.clip_path(source.clip)
+        own, claimed = video.probe(path)
+        target = form or own
+        pictures = video.read_at(path, target.fps, source.start, source.seconds)
+        expected = max(round(_length(claimed, source.start, source.seconds) * target.fps), 1)
+        origin = [source.clip, float(source.start), float(source.seconds)]
+    key = digest("shot", origin, target.width, target.height, str(target.fps))
+    fitted = (cover(picture, target.width, target.height) for picture in reported(pictures, expected, progress))
+    store.put_clip(key, lambda draft: video.write(draft, fitted, target.fps, video.LOSSLESS))
+    frames = video.count_frames(store.clip_path(key))
+    return Shot(target, (Chunk(key, frames),), frames)

@@ -1,0 +1,59 @@
+"""Choosing a few sharp, distinct frames to stand for a shot."""
+
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from fw_core.digest import digest
+from fw_core.film import KeyedShot, Shot
+from fw_core.pictures import Picture
+from fw_core.progress import Progress, reported, silent
+from fw_core.store import Store
+
+_RULES_VERSION = 1
+_STRIDE = 2  # every other frame is looked at
+_WINDOW_SECONDS = 0.5  # each offers its sharpest frame
+_USUAL, _MOST, _SECONDS_FOR_ONE_MORE = 3, 12, 10
+_BLURRED = 0.35  # of the upper quartile of the offers' sharpness; this also drops the black of a fade
+_DISTINCT = 0.04  # RMS difference between thumbnails, out of 1
+_MEASURE_SIDE, _THUMBNAIL_SIDE = 384, 16
+
+
+def _measure(picture: Picture) -> tuple[float, NDArray[np.float32]]:
+    """The RMS of the Laplacian, and a thumbnail."""
+    image = Image.fromarray(picture)
+    image = image.reduce(max(max(image.size) // _MEASURE_SIDE, 1))
+    grey = np.pad(np.asarray(image.convert("L"), np.float32), 1, "edge")
+    laplacian = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:] - 4 * grey[1:-1, 1:-1]
+    thumbnail = image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
+    return float(laplacian.std()), np.asarray(thumbnail, np.float32).ravel() / 255
+
+
+def choose(sharpness: NDArray[np.float64], thumbnails: NDArray[np.float32], window: int, most: int) -> list[int]:
+    """Indices in order: the earliest sharp offer, then each time the one least like those already taken."""
+    starts = range(0, len(sharpness), window)
+    offers = np.array([start + sharpness[start : start + window].argmax() for start in starts])
+    offers = offers[sharpness[offers] >= _BLURRED * np.quantile(sharpness[offers], 0.75)]
+    chosen, novelty = [int(offers[0])], np.full(len(offers), np.inf)
+    while len(chosen) < most:
+        novelty = np.minimum(novelty, np.sqrt(np.square(thumbnails[offers] - thumbnails[chosen[-1]]).mean(1)))
+        if novelty.max() < _DISTINCT:
+            break
+        chosen.append(int(offers[novelty.argmax()]))
+    return sorted(chosen)
+
+
+def with_keyframes(store: Store, shot: Shot, progress: Progress = silent) -> KeyedShot:
+    def frame_numbers() -> torch.Tensor:
+        looked_at = islice(reported(store.frames(shot), shot.frames, progress), 0, None, _STRIDE)
+        sharpness, thumbnails = zip(*map(_measure, looked_at), strict=True)
+        window = max(round(_WINDOW_SECONDS * shot.format.fps / _STRIDE), 1)
+        most = min(_USUAL + shot.seconds // _SECONDS_FOR_ONE_MORE, _MOST)
+        return torch.tensor(choose(np.array(sharpness), np.stack(thumbnails), window, most)) * _STRIDE
+
+    key = digest("keyframes", _RULES_VERSION, [chunk.clip for chunk in shot.chunks], shot.frames)
+    numbers = store.tensor_or(key, frame_numbers)[0].tolist()
+    return KeyedShot(shot, tuple((number, store.put_image(next(store.frames(shot, number)))) for number in numbers))

@@ -1,0 +1,56 @@
+"""Single pictures: [H, W, 3] arrays of 8-bit RGB."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from fw_core.errors import FilmWeaverError
+
+Picture = NDArray[np.uint8]
+
+
+def from_floats(frame: Tensor) -> Picture:
+    """From [H, W, C] in 0..1. Grey is spread over the channels, and what is transparent becomes white."""
+    frame = frame.float().clamp(0, 1)
+    if frame.shape[-1] in (2, 4):
+        frame = torch.lerp(torch.ones_like(frame[..., :-1]), frame[..., :-1], frame[..., -1:])
+    picture: Picture = (frame * 255).round().to("cpu", torch.uint8).expand(-1, -1, 3).contiguous().numpy()
+    return picture
+
+
+def to_floats(pictures: list[Picture]) -> Tensor:
+    return torch.from_numpy(np.stack(pictures)) / 255
+
+
+def open_picture(path: Path) -> Picture:
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise FilmWeaverError(f"{path} cannot be read as an image ({error}). Name a PNG, JPEG or WebP.") from error
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
+        return from_floats(torch.from_numpy(np.array(image, np.float32))[..., None] / 65535)
+    return from_floats(torch.from_numpy(np.array(image.convert("RGBA"))) / 255)
+
+
+def cover(picture: Picture, width: int, height: int) -> Picture:
+    """Scaled to fill the size, with the excess cropped evenly."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    return np.array(ImageOps.fit(Image.fromarray(picture), (width, height), Image.Resampling.LANCZOS))
+
+
+def contain(picture: Picture, width: int, height: int, fill: tuple[int, ...] | None = None) -> Picture:
+    """Scaled to fit whole, on `fill` or else on its own mean colour."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    image = Image.fromarray(picture)
+    scale = min(width / image.width, height / image.height)
+    image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)), Image.Resampling.LANCZOS)
+    canvas = Image.new("RGB", (width, height), fill or image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)))
+    canvas.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
+    return np.array(canvas)

@@ -1,0 +1,1 @@
+"""Scripts in, films out."""

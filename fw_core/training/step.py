@@ -1,0 +1,57 @@
+"""The paper's training step: negatives in the Shot Cache, noise on both caches, and the flow-matching loss."""
+
+import torch
+from torch import Tensor, nn
+
+from fw_core.training.config import StepConfig
+from fw_core.training.examples import Examples
+from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, add_noise, shifted
+from fw_core.weave.recipe import Recipe
+
+_LEAST_SIGMA = 1e-3
+
+
+def with_negatives(keyframes: Tensor, irrelevant: Tensor, chance: float, rng: torch.Generator) -> Tensor:
+    """Swaps each keyframe for an irrelevant one by chance, but always leaves one that belongs."""
+    batch, _, count = keyframes.shape[:3]
+    swap = torch.rand(batch, count, generator=rng) < chance
+    swap[torch.arange(batch), torch.randint(count, (batch,), generator=rng)] = False
+    return torch.where(swap[:, None, :, None, None].to(keyframes.device), irrelevant, keyframes)
+
+
+def noised_cache(latents: Tensor, timesteps: tuple[int, int], rng: torch.Generator) -> Tensor:
+    """Each example's cache at its own timestep, drawn evenly from the range."""
+    timestep = torch.empty(len(latents), 1, 1, 1, 1).uniform_(*timesteps, generator=rng)
+    return add_noise(latents, torch.randn(latents.shape, generator=rng).to(latents), timestep.to(latents))
+
+
+class TrainingStep(nn.Module):
+    """A module, so that a distributed wrapper sees the context's pass and the chunk's as one forward."""
+
+    def __init__(self, driver: nn.Module, recipe: Recipe, config: StepConfig) -> None:
+        super().__init__()
+        self.driver = driver
+        self.recipe = recipe
+        self.config = config
+
+    def forward(self, examples: Examples, rng: torch.Generator) -> Tensor:
+        config, device = self.config, next(self.parameters()).device
+        keyframes = past = None
+        if examples.keyframes.shape[2]:
+            mixed = with_negatives(examples.keyframes, examples.irrelevant, config.negatives, rng)
+            keyframes = noised_cache(mixed, config.shot_noise, rng)
+        if examples.past.shape[2]:
+            past = noised_cache(examples.past, config.temporal_noise, rng)
+
+        chunk = examples.chunk.to(device)
+        # One noise level from each of `batch` equal strata, which steadies the gradient.
+        strata = (torch.randperm(len(chunk), generator=rng) + torch.rand(len(chunk), generator=rng)) / len(chunk)
+        sigma = shifted(strata, config.shift).clamp(min=_LEAST_SIGMA).to(device)
+        timestep = sigma * TIMESTEPS
+        noise = torch.randn(chunk.shape, generator=rng).to(chunk)
+        noisy = add_noise(chunk, noise, timestep.view(-1, 1, 1, 1, 1))
+        text = Text(examples.text.tokens.to(device), examples.text.pooled.to(device))
+
+        velocity = Denoiser(self.recipe, keyframes, past)(self.driver, noisy, timestep, text)
+        error = (velocity - (noise - chunk)).square().mean((1, 2, 3, 4))
+        return (error * (sigma / sigma.clamp(min=config.full_weight_above)).square()).mean()

@@ -1,0 +1,149 @@
+"""Video files, through PyAV, one frame in memory at a time."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+from math import inf
+from pathlib import Path
+from typing import Any, cast
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+
+from fw_core.errors import FilmWeaverError
+from fw_core.film import Format
+from fw_core.pictures import Picture
+
+_BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer alike
+# libswscale's ACCURATE_RND, FULL_CHR_H_INT and FULL_CHR_H_INP. Without them a round trip darkens by 2 of 255.
+_EXACT = Interpolation.BICUBIC | 0x40000 | 0x2000 | 0x4000
+
+
+@dataclass(frozen=True)
+class Encoding:
+    container: str
+    codec: str
+    pixels: str
+    options: dict[str, str]
+    container_options: dict[str, str]
+
+
+LOSSLESS = Encoding("matroska", "ffv1", "bgr0", {"level": "3", "g": "1"}, {})
+DELIVERY = {
+    "mp4": Encoding("mp4", "libx264", "yuv420p", {"crf": "16", "preset": "veryfast"}, {"movflags": "+faststart"}),
+    "webm": Encoding("webm", "libvpx-vp9", "yuv420p", {"crf": "22", "b": "0", "cpu-used": "4", "row-mt": "1"}, {}),
+}
+
+
+def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Encoding) -> None:
+    """The size is the first picture's. YUV is converted by, and tagged as, limited-range BT.709."""
+    yuv = encoding.pixels.startswith("yuv")
+    colour: dict[str, Any] = {"dst_colorspace": Colorspace.ITU709, "dst_color_range": ColorRange.MPEG} if yuv else {}
+    converter = VideoReformatter()
+    with path.open("wb") as file, av.open(file, "w", encoding.container, encoding.container_options) as container:
+        stream = cast(av.VideoStream, container.add_stream(encoding.codec, fps, dict(encoding.options)))
+        stream.pix_fmt = encoding.pixels
+        stream.thread_type = "AUTO"
+        if yuv:
+            context = stream.codec_context
+            context.colorspace = context.color_primaries = context.color_trc = _BT709
+            context.color_range = ColorRange.MPEG
+        for index, picture in enumerate(pictures):
+            if index == 0:
+                stream.height, stream.width = picture.shape[:2]
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            frame = converter.reformat(frame, format=encoding.pixels, interpolation=_EXACT, **colour)
+            frame.pts = index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[av.VideoStream]:
+    try:
+        # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+            if not container.streams.video:
+                raise FilmWeaverError("The file has no picture in it. Choose a video.")
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            yield stream
+    except av.FFmpegError as error:
+        raise FilmWeaverError(f"The video is damaged or of an unknown kind ({error.strerror}). Save it again.") from error
+
+
+def _decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    return cast(av.container.InputContainer, stream.container).decode(stream)
+
+
+def _picture(frame: av.VideoFrame, converter: VideoReformatter, aspect: Fraction | None = None) -> Picture:
+    """Upright, with square pixels, in RGB by the frame's own colour tags."""
+    width = round(frame.width * (aspect or 1))
+    rgb = converter.reformat(frame, width, frame.height, "rgb24", interpolation=_EXACT).to_ndarray()
+    return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)), np.uint8)
+
+
+def read_clip(path: Path, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
+    """Frames by number."""
+    converter = VideoReformatter()
+    with _opened(path) as stream:
+        for frame in islice(_decoded(stream), start, stop):
+            yield _picture(frame, converter)
+
+
+def count_frames(path: Path) -> int:
+    """For our own clips, where a packet is a frame."""
+    with _opened(path) as stream:
+        return sum(packet.size > 0 for packet in cast(av.container.InputContainer, stream.container).demux(stream))
+
+
+def probe(path: Path) -> tuple[Format, float]:
+    """The format as it is shown, and the seconds that the file claims to last."""
+    with _opened(path) as stream:
+        frame = next(_decoded(stream), None)
+        if frame is None:
+            raise FilmWeaverError("The video has no frames. Choose another.")
+        height, width = _picture(frame, VideoReformatter(), stream.sample_aspect_ratio).shape[:2]
+        seconds = (cast(av.container.InputContainer, stream.container).duration or 0) / av.time_base
+        return Format(width, height, _rate(stream)), seconds
+
+
+def _rate(stream: av.VideoStream) -> Fraction:
+    return Fraction(stream.average_rate or stream.guessed_rate or 24).limit_denominator(1001)
+
+
+def read_at(path: Path, fps: Fraction, start: float = 0, seconds: float = 0) -> Iterator[Picture]:
+    """The frame on screen at the middle of each tick of `fps`, and at least one.
+
+    Times count from the first frame. With `seconds` at 0, it reads to the end.
+    """
+    converter, tick = VideoReformatter(), 0
+    end = start + seconds if seconds else inf
+    with _opened(path) as stream:
+        for frame, until in _with_end_times(stream):
+            picture = None
+            while start + (tick + 0.5) / fps < min(until, end):
+                picture = _picture(frame, converter, stream.sample_aspect_ratio) if picture is None else picture
+                tick += 1
+                yield picture
+            if until >= end:
+                break
+        if tick == 0:
+            if until <= start:
+                raise FilmWeaverError(f"The video is trimmed to start at {start:g} s, past its end. Trim it less.")
+            yield _picture(frame, converter, stream.sample_aspect_ratio)
+
+
+def _with_end_times(stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame, float]]:
+    usual = float(1 / _rate(stream))
+    frames = _decoded(stream)
+    shown = next(frames)
+    origin, now = shown.time or 0.0, 0.0
+    for frame in frames:
+        now = now + usual if frame.pts is None else frame.time - origin  # raw streams have no timestamps
+        yield shown, now
+        shown = frame
+    yield shown, now + (float(shown.duration * shown.time_base) if shown.duration and shown.time_base else usual)

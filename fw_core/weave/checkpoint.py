@@ -1,0 +1,85 @@
+"""A FilmWeaver checkpoint: one safetensors file that ComfyUI's stock loader can also read.
+
+The transformer has ComfyUI's weight names and carries the recipe's stamp. A model with a codec of its own, as the
+demo has, keeps it under `codec.`. The `filmweaver` metadata entry is the JSON of `Header`.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from fw_core.errors import FilmWeaverError
+from fw_core.files import atomic
+from fw_core.weave.recipe import STAMP_KEY, Recipe, read_stamp, stamp
+
+_METADATA_KEY = "filmweaver"
+_CODEC = "codec."
+
+
+class Architecture(BaseModel):
+    """The sizes of a HunyuanVideo transformer. The defaults are the 13B's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    channels: PositiveInt = 16
+    heads: PositiveInt = 24
+    rope_axes: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 56, 56)
+    rope_theta: PositiveInt = 256
+    double_blocks: PositiveInt = 20
+    single_blocks: PositiveInt = 40
+    mlp_ratio: PositiveFloat = 4.0
+    text_width: PositiveInt = 4096
+    pooled_width: PositiveInt = 768
+    guidance: bool = True
+
+    @property
+    def width(self) -> int:
+        return self.heads * sum(self.rope_axes)
+
+
+class Header(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: Literal[1] = 1
+    architecture: Architecture
+    trained_steps: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    header: Header
+    recipe: Recipe
+    transformer: dict[str, Tensor]
+    codec: dict[str, Tensor]
+
+    def save(self, path: Path) -> None:
+        tensors = self.transformer | {STAMP_KEY: stamp(self.transformer[STAMP_KEY], self.recipe)}
+        tensors |= {_CODEC + name: tensor for name, tensor in self.codec.items()}
+        with atomic(path) as draft:
+            save_file(tensors, draft, {_METADATA_KEY: self.header.model_dump_json()})
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        if not path.is_file():
+            raise FilmWeaverError(f"There is no model file at {path}. Name a checkpoint from `filmweaver train`.")
+        foreign = FilmWeaverError(
+            f"{path.name} is not a checkpoint that this version can read. "
+            "Choose a whole file made by `filmweaver train`, or update the pack."
+        )
+        try:
+            with safe_open(path, "pt") as file:
+                header = Header.model_validate_json((file.metadata() or {}).get(_METADATA_KEY, ""))
+                # Cloned, so that the file is not left mapped.
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, ValidationError) as error:
+            raise foreign from error
+        recipe = read_stamp(tensors[STAMP_KEY])
+        if recipe is None:
+            raise foreign
+        codec = {name.removeprefix(_CODEC): tensors.pop(name) for name in list(tensors) if name.startswith(_CODEC)}
+        return cls(header, recipe, tensors, codec)

@@ -1,0 +1,103 @@
+"""One denoising step with both caches in context, written once for every driver.
+
+With `cached` attention the context attends only to itself, at timestep 0, so its keys and values are computed once
+a chunk. With `joint` attention, the paper's, it goes through every step beside the chunk. The two forms are different
+models: weights work only in the form that they were trained in.
+"""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from fw_core.weave.layout import Tokens, context_tokens, join, pack, unpack
+from fw_core.weave.recipe import Recipe
+
+TIMESTEPS = 1000
+KeysValues = tuple[Tensor, Tensor]  # each [B, heads, N, head width], the keys already rotated
+
+
+@dataclass(frozen=True)
+class Text:
+    """A prompt's token embeddings [B, L, D], cropped to their real length, and its pooled embedding [B, P]."""
+
+    tokens: Tensor
+    pooled: Tensor
+
+
+@dataclass(frozen=True)
+class Record:
+    """The context's pass: each block keeps its picture tokens' keys and values, and attends to those alone.
+
+    Drivers run it without the guidance embedding. Blocks cannot take empty text, so one token rides along unseen.
+    """
+
+    blocks: dict[int, KeysValues] = field(default_factory=dict)
+
+    def __call__(self, block: int, keys: Tensor, values: Tensor, picture: slice) -> KeysValues:
+        # Cloned, since a slice would keep the block's whole projection alive.
+        self.blocks[block] = keys[:, :, picture].clone(), values[:, :, picture].clone()
+        return self.blocks[block]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The chunk's pass: each block also attends to what the context recorded there."""
+
+    blocks: dict[int, KeysValues]
+
+    def __call__(self, block: int, keys: Tensor, values: Tensor, picture: slice) -> KeysValues:
+        context_keys, context_values = self.blocks[block]
+        return torch.cat([context_keys, keys], 2), torch.cat([context_values, values], 2)
+
+
+Exchange = Record | Replay
+
+
+class Driver(Protocol):
+    """One pass of a HunyuanVideo transformer over tokens at free positions. Gives patches of the same shape."""
+
+    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, exchange: Exchange | None) -> Tensor: ...
+
+
+def add_noise(latents: Tensor, noise: Tensor, timestep: Tensor | float) -> Tensor:
+    """HunyuanVideo's forward process. A tensor of timesteps broadcasts against the latents."""
+    return torch.lerp(latents, noise, timestep / TIMESTEPS)
+
+
+def shifted(sigmas: Tensor, shift: float) -> Tensor:
+    """Noise levels moved towards 1, as flow models are trained and sampled."""
+    return shift * sigmas / (1 + (shift - 1) * sigmas)
+
+
+class Denoiser:
+    """Predicts the velocity of one chunk, for one prompt. The cache latents come already noised."""
+
+    def __init__(self, recipe: Recipe, keyframes: Tensor | None, past: Tensor | None) -> None:
+        self.recipe = recipe
+        self._context = context_tokens(keyframes, past, recipe.keyframes_at)
+        self._start = 0 if past is None else 1
+        self._replay: Replay | None = None
+
+    @property
+    def context_length(self) -> int:
+        return 0 if self._context is None else len(self._context)
+
+    def __call__(self, driver: Driver, latents: Tensor, timestep: Tensor, text: Text) -> Tensor:
+        chunk = pack(latents, self._start)
+        if self._context is None:
+            patches = driver(chunk, timestep, text, None)
+        elif self.recipe.attention == "joint":
+            patches = driver(join([self._context.like(latents), chunk]), timestep, text, None)[:, :, -len(chunk) :]
+        else:
+            if self._replay is None:
+                record = Record()
+                no_text = Text(text.tokens[:, :1], text.pooled)
+                driver(self._context.like(latents), torch.zeros_like(timestep), no_text, record)
+                self._replay = Replay(record.blocks)
+            patches = driver(chunk, timestep, text, self._replay)
+        output = unpack(patches, latents)
+        if self.recipe.prediction == "x0":
+            return (latents - output) / (timestep / TIMESTEPS).view(-1, 1, 1, 1, 1)
+        return output

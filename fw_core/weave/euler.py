@@ -1,0 +1,36 @@
+"""The command line's sampler: Euler steps on diffusers' blocks. It matches the host's `euler` with `simple`."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from accelerate import PartialState, init_empty_weights
+from torch import Tensor
+
+from fw_core.digest import digest
+from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, shifted
+from fw_core.weave.diffusers_driver import DiffusersDriver, build_transformer
+from fw_core.weave.weight_names import to_diffusers
+
+
+class EulerSampler:
+    def __init__(self, checkpoint: Checkpoint, steps: int, shift: float, dtype: torch.dtype = torch.float32) -> None:
+        architecture = checkpoint.header.architecture
+        with init_empty_weights():
+            transformer = build_transformer(architecture)
+        transformer.load_state_dict(to_diffusers(checkpoint.transformer, architecture), assign=True)
+        self._device, self._dtype = PartialState().device, dtype
+        self._driver = DiffusersDriver(transformer).to(self._device, dtype).eval()
+        self._sigmas = shifted(1 - (torch.arange(steps + 1) * TIMESTEPS // steps) / TIMESTEPS, shift)
+        self.steps = steps
+        self.identity = digest("euler", checkpoint.transformer, architecture.model_dump(), self._sigmas, str(dtype))
+
+    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: Callable[[], None]) -> Tensor:
+        latents = noise.to(self._device)
+        text = Text(text.tokens.to(self._device, self._dtype), text.pooled.to(self._device, self._dtype))
+        for sigma, following in pairwise(self._sigmas.to(self._device)):
+            velocity = denoiser(self._driver, latents.to(self._dtype), sigma[None] * TIMESTEPS, text)
+            latents = latents + (following - sigma) * velocity.float()
+            on_step()
+        return latents

@@ -1,0 +1,64 @@
+"""Reading a YAML file that a person typed into a strict model, with errors that name the line."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from fw_core.errors import FilmWeaverError
+
+Model = TypeVar("Model", bound=BaseModel)
+MOST_BYTES = 4_000_000
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every value as text for the model to convert, so a title of `No` or `1984` stays what was typed."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"`{key.value}` is given twice. Remove one, or start a new item with a dash"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _line(node: yaml.Node, location: Sequence[int | str]) -> int:
+    line = node.start_mark.line
+    for step in location:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode):
+            key, node = next((pair for pair in node.value if pair[0].value == step), (node, node))
+            line = key.start_mark.line
+    return line + 1
+
+
+def read_yaml(path: Path, model: type[Model]) -> Model:
+    if path.stat().st_size > MOST_BYTES:
+        raise FilmWeaverError(f"{path} is over {MOST_BYTES // 10**6} MB. Check that it is the right file, or split it.")
+    try:
+        loader = _Loader(path.read_bytes())
+        root = loader.get_single_node()
+        if not isinstance(root, yaml.MappingNode):
+            raise FilmWeaverError(f"{path} has no `key: value` lines. Its keys are {', '.join(model.model_fields)}.")
+        return model.model_validate(loader.construct_document(root))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = ". Put text that has a colon in quotes" if "mapping values" in str(error.problem) else ""
+        raise FilmWeaverError(f"{path}, line {line}: {error.problem}{hint}.") from error
+    except yaml.YAMLError as error:
+        raise FilmWeaverError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except ValidationError as error:
+        # A misspelt key is both unknown and missing, and the unknown one says more.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        problem = {"extra_forbidden": "this key is unknown", "missing": "this key is missing"}.get(first["type"])
+        name = ".".join(step for step in first["loc"] if isinstance(step, str))
+        assert root is not None  # noqa: S101
+        raise FilmWeaverError(
+            f"{path}, line {_line(root, first['loc'])}, `{name}`: {problem or first['msg'].removeprefix('Value error, ')}"
+        ) from error

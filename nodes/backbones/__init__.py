@@ -1,0 +1,1 @@
+"""One file for each model family, and the sampler and fingerprints that they share."""
