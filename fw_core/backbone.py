@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -65,6 +65,7 @@ class ChunkRequest:
     rng: torch.Generator
 
 
+@runtime_checkable
 class Backbone(Protocol):
     @property
     def description(self) -> Description: ...

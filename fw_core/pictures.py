@@ -50,7 +50,9 @@ def contain(picture: Picture, width: int, height: int, fill: tuple[int, ...] | N
         return picture
     image = Image.fromarray(picture)
     scale = min(width / image.width, height / image.height)
-    image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)), Image.Resampling.LANCZOS)
+    image = image.resize(
+        (max(round(image.width * scale), 1), max(round(image.height * scale), 1)), Image.Resampling.LANCZOS
+    )
     canvas = Image.new("RGB", (width, height), fill or image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)))
     canvas.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
     return np.array(canvas)

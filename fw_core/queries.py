@@ -5,7 +5,9 @@ import re
 _MOST_WORDS = 40  # well inside 77 tokens
 _SENTENCE_END = re.compile(r"(?<=[.!?;])[\"'\u201d\u2019)]*\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
 # Where a second subject usually starts: a joining word or a comma, in front of an article.
-_NEW_SUBJECT = re.compile(r"(?:,|\b(?:and|while|whilst|as|then|but|meets|beside|next to|near))\s+(?=(?:an?|the)\s)", re.I)
+_NEW_SUBJECT = re.compile(
+    r"(?:,|\b(?:and|while|whilst|as|then|but|meets|beside|next to|near))\s+(?=(?:an?|the)\s)", re.I
+)
 _CAMERA_WORDS = frozenset(
     "a aerial an and angle camera close closeup cut dollies dolly down establishing extreme fixed frame full handheld "
     "high in is left long low medium of on out over pan pans pulls pushes right shot slow slowly static the tilt tilts "
@@ -20,7 +22,7 @@ def _windows(text: str) -> list[str]:
 
 
 def queries(prompt: str) -> list[str]:
-    """Its sentences, parted where a new subject starts. Pure camera directions match any frame, so they are left out."""
+    """Its sentences, parted where a new subject starts. Camera directions match any frame, so they are left out."""
     parts = [
         window.strip(" ,")
         for sentence in _SENTENCE_END.split(prompt)

@@ -162,7 +162,9 @@ def render(
     mode = Mode.of(shot=bool(references), temporal=temporal_cache is not None)
     _require(mode, description)
     if temporal_cache is None and new_frames > description.chunk_frames(opens_shot=True):
-        _require(Mode.of(shot=bool(references), temporal=True), description, f"{seconds:g} s takes several chunks, but ")
+        _require(
+            Mode.of(shot=bool(references), temporal=True), description, f"{seconds:g} s takes several chunks, but "
+        )
 
     start = _start(backbone, store, temporal_cache, progress)
     end = start.frames + new_frames

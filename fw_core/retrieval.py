@@ -21,6 +21,7 @@ STRATEGIES = ("coverage", "top_k")
 _NEUTRAL = "a photo"
 # Differences of cosine similarity, set on ViT-B/32, where a plain match stands about 0.08 above the other frames.
 _UNRELATED = 0.03  # this far below the frame's score for the neutral text
+_REAL_MATCH = 0.02  # this far above it
 _NEW_SUBJECT = 0.04  # the least rise in a query's best match that earns a slot
 _NEAR_EQUAL = 0.01
 _OTHER_VIEW = 0.025
@@ -50,14 +51,17 @@ def top_k(scores: Tensor, k: int) -> list[tuple[int, int]]:
     return [(0, frame) for frame in scores[0].argsort(descending=True, stable=True)[:k].tolist()]
 
 
-def coverage(scores: Tensor, related: Tensor, k: int) -> list[tuple[int, int]]:
+def coverage(scores: Tensor, neutral: Tensor, k: int) -> list[tuple[int, int]]:
     """Takes the frame that most raises the queries' best matches, for as long as one clearly does.
 
-    `scores` and `related` are [queries, frames], the frames from earliest to latest. Gives (query, frame) pairs.
+    `scores` are [queries, frames], the frames from earliest to latest, and `neutral` [frames] are for a text that
+    says nothing. The first pick need only be not plainly unrelated, since a vague prompt such as "He smiles" still
+    wants the film's look. A further one must be a real match. Gives (query, frame) pairs.
     """
     picks: list[tuple[int, int]] = []
     standing = scores.median(1).values  # some texts score high on everything
     while len(picks) < k:
+        related = scores - neutral > (_REAL_MATCH if picks else -_UNRELATED)
         rises = (scores - standing[:, None]).masked_fill(~related, -torch.inf)
         eligible = rises.amax(0) > (_NEW_SUBJECT if picks else -torch.inf)
         if not eligible.any():
@@ -122,6 +126,6 @@ def retrieve(
     if strategy == "top_k":
         pairs = top_k(scores, k)
     else:
-        pairs = coverage(scores, scores > neutral @ pictures.T - _UNRELATED, k)
+        pairs = coverage(scores, pictures @ neutral[0], k)
         pairs = [*pairs, *_other_views(pairs, scores, pictures, keyframes)][:k]
     return Retrieval(tuple(Pick(keyframes[frame], float(scores[query, frame]), asked[query]) for query, frame in pairs))

@@ -72,7 +72,9 @@ def _opened(path: Path) -> Iterator[av.VideoStream]:
             stream.thread_type = "AUTO"
             yield stream
     except av.FFmpegError as error:
-        raise FilmWeaverError(f"The video is damaged or of an unknown kind ({error.strerror}). Save it again.") from error
+        raise FilmWeaverError(
+            f"The video is damaged or of an unknown kind ({error.strerror}). Save it again."
+        ) from error
 
 
 def _decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:

@@ -11,6 +11,11 @@ from fw_core.errors import FilmWeaverError
 
 Model = TypeVar("Model", bound=BaseModel)
 MOST_BYTES = 4_000_000
+_PLAINER = {
+    "extra_forbidden": "This key is unknown. Correct it or remove it.",
+    "missing": "This key is missing. Add it.",
+    "model_type": "Write this as `key: value` lines.",
+}
 
 
 class _Loader(yaml.BaseLoader):
@@ -26,7 +31,7 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def _line(node: yaml.Node, location: Sequence[int | str]) -> int:
+def _line(node: Any, location: Sequence[int | str]) -> int:
     line = node.start_mark.line
     for step in location:
         if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
@@ -35,7 +40,7 @@ def _line(node: yaml.Node, location: Sequence[int | str]) -> int:
         elif isinstance(node, yaml.MappingNode):
             key, node = next((pair for pair in node.value if pair[0].value == step), (node, node))
             line = key.start_mark.line
-    return line + 1
+    return int(line) + 1
 
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
@@ -56,9 +61,6 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
     except ValidationError as error:
         # A misspelt key is both unknown and missing, and the unknown one says more.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        problem = {"extra_forbidden": "this key is unknown", "missing": "this key is missing"}.get(first["type"])
         name = ".".join(step for step in first["loc"] if isinstance(step, str))
-        assert root is not None  # noqa: S101
-        raise FilmWeaverError(
-            f"{path}, line {_line(root, first['loc'])}, `{name}`: {problem or first['msg'].removeprefix('Value error, ')}"
-        ) from error
+        problem = _PLAINER.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+        raise FilmWeaverError(f"{path}, line {_line(root, first['loc'])}, `{name}`: {problem}") from error

@@ -8,7 +8,6 @@ from torch import Tensor
 from fw_core.demo import vocabulary
 from fw_core.demo.codec import CELLS, CHANNELS, DemoCodec
 from fw_core.digest import digest
-from fw_core.errors import FilmWeaverError
 from fw_core.weave.backbone import Sampler, WeaveBackbone, describe
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Text
@@ -45,15 +44,6 @@ class _Words:
     def notices(self, prompt: str) -> list[str]:
         advice = vocabulary.advice(prompt)
         return [advice] if advice else []
-
-
-def load_demo(path: Path) -> Checkpoint:
-    checkpoint = Checkpoint.load(path)
-    if not checkpoint.codec:
-        raise FilmWeaverError(
-            f"{path.name} is not a demo model. Load it in ComfyUI with Load Diffusion Model and the hunyuan backbone."
-        )
-    return checkpoint
 
 
 def demo_backbone(checkpoint: Checkpoint, sampler: Sampler, size: int = SIZE) -> WeaveBackbone:

@@ -38,7 +38,7 @@ def _outline_terms(bright: Tensor) -> Tensor:
 
 
 def describe(colour: Tensor, bright: Tensor, bright_before: Tensor) -> Tensor:
-    """Latents from each one's last frame [B, T, 3, 32, 32], and the bright parts [B, T, 32, 32] of its last and first."""
+    """From each latent's last frame [B, T, 3, 32, 32], and the bright parts [B, T, 32, 32] of its last and first."""
     means = F.avg_pool2d(colour.flatten(0, 1), _CELL).unflatten(0, colour.shape[:2]).transpose(1, 2)
     outline = _outline_terms(bright - 0.15)
     moved = _outline_terms(bright - bright_before)[:, :_MOVING_TERMS]
@@ -76,7 +76,7 @@ class DemoCodec(nn.Module):
         self.votes = nn.Conv2d(width, 3 * 4, 1)
 
     def forward(self, previous: Tensor, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Distances [N, 4, 3, 64, 64] in `FIELD_UNIT`s and colours [N, 3, 3], from two latents [N, 16, 8, 8] in a row."""
+        """Distances [N, 4, 3, 64, 64] in `FIELD_UNIT`s and colours [N, 3, 3], from successive [N, 16, 8, 8]."""
         features = self.near(self.stem(torch.cat([previous, latents], 1)) + self.place)
         features = self.far(features + self.whole(F.silu(features).mean((2, 3)))[..., None, None])
         # Each cell votes for each colour, with a weight and a correction to its own mean colour.

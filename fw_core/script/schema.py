@@ -15,7 +15,7 @@ class ScriptShot(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     prompt: Annotated[str, AfterValidator(checked_prompt)]
-    seconds: float = Field(2, gt=0, le=MOST_SECONDS)
+    seconds: float = Field(default=2, gt=0, le=MOST_SECONDS)
 
 
 class Script(BaseModel):

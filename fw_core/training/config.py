@@ -27,10 +27,10 @@ class StepConfig(_Section):
 
     shot_noise: Timesteps = (100, 400)
     temporal_noise: Timesteps = (0, 100)
-    negatives: float = Field(0.15, ge=0, le=1)
+    negatives: float = Field(default=0.15, ge=0, le=1)
     shift: PositiveFloat = 7.0
     # Below this noise level the loss is on the clean latents, since an x0 model's velocity error has no bound there.
-    full_weight_above: float = Field(0.0, ge=0, le=1)
+    full_weight_above: float = Field(default=0.0, ge=0, le=1)
 
 
 class OptimizerConfig(_Section):
@@ -38,9 +38,9 @@ class OptimizerConfig(_Section):
 
     muon_rate: PositiveFloat = 3e-3
     adamw_rate: PositiveFloat = 1.5e-3
-    weight_decay: float = Field(0.02, ge=0)
+    weight_decay: float = Field(default=0.02, ge=0)
     warmup_steps: PositiveInt = 100
-    decay_share: float = Field(0.5, gt=0, le=1)
+    decay_share: float = Field(default=0.5, gt=0, le=1)
 
 
 class TrainConfig(_Section):

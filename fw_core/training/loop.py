@@ -15,7 +15,9 @@ from fw_core.files import atomic
 from fw_core.training.config import TrainConfig
 from fw_core.training.optimizer import optimizers, rate_factor
 
-Loss = Callable[[nn.Module, int, int, torch.Generator], Tensor]  # model, step, this process's batch size, its randomness
+Loss = Callable[
+    [nn.Module, int, int, torch.Generator], Tensor
+]  # model, step, this process's batch size, its randomness
 
 
 def _save(path: Path, step: int, model: nn.Module, both: list[torch.optim.Optimizer]) -> None:

@@ -85,10 +85,17 @@ class WeaveBackbone:
 
     def sample(self, request: ChunkRequest, on_step: Callable[[], None]) -> Tensor:
         def noised(cache: Tensor | None, timestep: int) -> Tensor | None:
-            return None if cache is None else add_noise(cache, torch.randn(cache.shape, generator=request.rng), timestep)
+            return (
+                None if cache is None else add_noise(cache, torch.randn(cache.shape, generator=request.rng), timestep)
+            )
 
         channels, height, width = self.codec.latent_shape
         noise = torch.randn(1, channels, CHUNK_LATENTS + (request.past is None), height, width, generator=request.rng)
         seed = int(torch.randint(2**31, (), generator=request.rng))
-        keyframes, past = noised(request.keyframes, self.recipe.shot_noise), noised(request.past, self.recipe.temporal_noise)
-        return self.sampler(Denoiser(self.recipe, keyframes, past), noise, self.text_encoder(request.prompt), seed, on_step)
+        keyframes, past = (
+            noised(request.keyframes, self.recipe.shot_noise),
+            noised(request.past, self.recipe.temporal_noise),
+        )
+        return self.sampler(
+            Denoiser(self.recipe, keyframes, past), noise, self.text_encoder(request.prompt), seed, on_step
+        )

@@ -32,7 +32,12 @@ class _Processor:
     """
 
     def __call__(
-        self, attn: Any, hidden_states: Tensor, encoder_hidden_states: Tensor, attention_mask: Any, image_rotary_emb: Any
+        self,
+        attn: Any,
+        hidden_states: Tensor,
+        encoder_hidden_states: Tensor,
+        attention_mask: Any,
+        image_rotary_emb: Any,
     ) -> tuple[Tensor, Tensor]:
         picture, text, count = hidden_states, encoder_hidden_states, hidden_states.shape[1]
         own = ((attn.to_q, attn.norm_q), (attn.to_k, attn.norm_k), (attn.to_v, None))
@@ -41,7 +46,11 @@ class _Processor:
             both = torch.cat([picture, text], 1)
             q, k, v = (_heads(attn, both, *layers) for layers in own)
         else:
-            added = ((attn.add_q_proj, attn.norm_added_q), (attn.add_k_proj, attn.norm_added_k), (attn.add_v_proj, None))
+            added = (
+                (attn.add_q_proj, attn.norm_added_q),
+                (attn.add_k_proj, attn.norm_added_k),
+                (attn.add_v_proj, None),
+            )
             q, k, v = (
                 torch.cat([_heads(attn, picture, *for_picture), _heads(attn, text, *for_text)], 1)
                 for for_picture, for_text in zip(own, added, strict=True)

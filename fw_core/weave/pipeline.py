@@ -39,7 +39,9 @@ class _TextEncoders:
 
     def __init__(self, pipeline: Any) -> None:
         self._encode = lru_cache(maxsize=1)(lambda prompt: pipeline.encode_prompt(prompt, device="cpu"))
-        self.identity = digest("diffusers text", pipeline.text_encoder.state_dict(), pipeline.text_encoder_2.state_dict())
+        self.identity = digest(
+            "diffusers text", pipeline.text_encoder.state_dict(), pipeline.text_encoder_2.state_dict()
+        )
 
     def __call__(self, prompt: str) -> Text:
         tokens, pooled, mask = self._encode(prompt)

@@ -35,9 +35,9 @@ class Recipe(BaseModel):
 
     attention: Attention = "cached"
     prediction: Prediction = "velocity"
-    keyframes_at: int = Field(1 - PAST_LATENTS - KEYFRAMES, ge=-128, le=127)
-    shot_noise: int = Field(100, ge=0, le=1000)
-    temporal_noise: int = Field(0, ge=0, le=1000)
+    keyframes_at: int = Field(default=1 - PAST_LATENTS - KEYFRAMES, ge=-128, le=127)
+    shot_noise: int = Field(default=100, ge=0, le=1000)
+    temporal_noise: int = Field(default=0, ge=0, le=1000)
 
 
 def _slot(qkv_bias: Tensor) -> slice:

@@ -63,9 +63,7 @@ class HostDriver:
 def with_context(model: Any, denoiser: Denoiser) -> Any:
     """A clone of a MODEL whose forward pass is `denoiser`. It serves one chunk."""
 
-    def forward(
-        executor: Any, x: Tensor, timestep: Tensor, context: Tensor, y: Tensor, *rest: Any, **_: Any
-    ) -> Tensor:
+    def forward(executor: Any, x: Tensor, timestep: Tensor, context: Tensor, y: Tensor, *rest: Any, **_: Any) -> Tensor:
         guidance, options = rest[2], rest[8]  # the host passes the arguments of its `forward` by position
         return denoiser(HostDriver(executor.class_obj, guidance, options), x, timestep, Text(context, y))
 

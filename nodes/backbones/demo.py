@@ -1,0 +1,54 @@
+"""The demo model, on the host's HunyuanVideo class."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+from comfy_api.latest import io
+
+from fw_core.demo import backbone as demo
+from fw_core.digest import digest
+from fw_core.errors import FilmWeaverError
+from fw_core.weave.backbone import SIZE_MULTIPLE, WeaveBackbone
+from fw_core.weave.checkpoint import Checkpoint
+
+from .sampler import HostSampler, sampler_inputs
+from .weave_driver import build_model
+
+FOLDER = "filmweaver"
+_BUILT_IN = "built-in"
+
+
+def inputs() -> list[Any]:
+    files = [name for name in folder_paths.get_filename_list(FOLDER) if name.endswith(".safetensors")]
+    return [
+        io.Combo.Input(
+            "checkpoint",
+            [_BUILT_IN, *files],
+            tooltip="The demo model that ships with the pack, or one that you trained and put in models/filmweaver.",
+        ),
+        io.Int.Input(
+            "size",
+            default=demo.SIZE,
+            min=SIZE_MULTIPLE,
+            max=1024,
+            step=SIZE_MULTIPLE,
+            tooltip=f"The side of the square picture in pixels, a multiple of {SIZE_MULTIPLE}.",
+        ),
+        *sampler_inputs(demo.STEPS),
+    ]
+
+
+def load(settings: dict[str, Any], upstream: Callable[[str], str]) -> WeaveBackbone:
+    name = settings["checkpoint"]
+    path = demo.BUILT_IN if name == _BUILT_IN else folder_paths.get_full_path(FOLDER, name)
+    if path is None:
+        raise FilmWeaverError(f"There is no {name} in models/{FOLDER}. Put it there, or choose {_BUILT_IN}.")
+    checkpoint = Checkpoint.load(Path(path))
+    if not checkpoint.codec:
+        raise FilmWeaverError(f"{name} is not a demo model. Use Load Diffusion Model and the hunyuan backbone.")
+    architecture = checkpoint.header.architecture
+    model = build_model(architecture, checkpoint.transformer, demo.SHIFT)
+    sampler = HostSampler(model, digest(checkpoint.transformer, architecture.model_dump()), settings, guidance=None)
+    return demo.demo_backbone(checkpoint, sampler, settings["size"])

@@ -1,0 +1,155 @@
+"""The nodes that fill the two caches."""
+
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+from comfy_api.latest import Input, io
+from torch import Tensor
+
+from fw_core.caches import ShotCache, TemporalCache
+from fw_core.clip import CONFIG_FILE, DEFAULT_CLIP, Clip, load_clip
+from fw_core.errors import FilmWeaverError
+from fw_core.film import Film, Keyframe, Shot
+from fw_core.footage import Still
+from fw_core.pictures import from_floats
+from fw_core.retrieval import STRATEGIES, retrieve
+
+from . import edges
+from .host import CATEGORY, StoreNode, open_store, progress_bar
+from .report import counted, length, picture, report
+
+CLIP_FOLDER = "open_clip"
+_MOST_KEYFRAMES = 16
+
+
+def _clip_folders() -> dict[str, Path]:
+    roots = map(Path, folder_paths.get_folder_paths(CLIP_FOLDER))
+    return {config.parent.name: config.parent for root in roots for config in sorted(root.glob(f"*/{CONFIG_FILE}"))}
+
+
+def _clip(choice: str) -> Clip:
+    sources: dict[str, str | Path] = {DEFAULT_CLIP: DEFAULT_CLIP, **_clip_folders()}
+    if choice not in sources:
+        raise FilmWeaverError(f"There is no CLIP model {choice} in models/{CLIP_FOLDER}. Choose one from the list.")
+    return load_clip(sources[choice])
+
+
+class FWShotCacheRetrieve(StoreNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FWShotCacheRetrieve",
+            display_name="FW Shot Cache (retrieve)",
+            category=CATEGORY,
+            description="Finds the keyframes of earlier shots that the next shot's prompt calls for.",
+            inputs=[
+                edges.Film.Input("film", tooltip="The shots so far."),
+                io.String.Input("prompt", multiline=True, tooltip="The next shot's prompt."),
+                io.Int.Input(
+                    "k", default=3, min=1, max=_MOST_KEYFRAMES, tooltip="The most keyframes to pick. The paper uses 3."
+                ),
+                io.Combo.Input(
+                    "strategy",
+                    list(STRATEGIES),
+                    tooltip="coverage finds each subject that the prompt names. top_k is the paper's rule.",
+                ),
+                io.Combo.Input(
+                    "clip_model",
+                    [DEFAULT_CLIP, *_clip_folders()],
+                    advanced=True,
+                    tooltip=f"The default downloads once (605 MB). Others are folders in models/{CLIP_FOLDER}.",
+                ),
+            ],
+            outputs=[
+                edges.ShotCache.Output("shot_cache", tooltip="Wire it to each FW Sample Chunk of the next shot."),
+                io.String.Output("prompt", tooltip="The same prompt, so that it is typed once."),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def validate_inputs(cls, prompt: str | None) -> bool | str:
+        return edges.prompt_check(prompt)
+
+    @classmethod
+    def execute(cls, film: Film, prompt: str, k: int, strategy: str, clip_model: str) -> io.NodeOutput:
+        store, keyframes = open_store(), edges.wired("film", film, Film).keyframes
+        found = retrieve(store, _clip(clip_model), keyframes, prompt, k, strategy, progress_bar())
+        picks = [picture(store, pick.keyframe, score=round(pick.score, 4), query=pick.query) for pick in found.picks]
+        lines = [f"Picked {len(picks)} of {counted(len(keyframes), 'keyframe')}"]
+        lines += dict.fromkeys(f"Shot {pick.keyframe.shot} for \u201c{pick.query}\u201d" for pick in found.picks)
+        notices = [] if picks else ["No keyframe is related to the prompt, so the cache is empty."]
+        return io.NodeOutput(found.cache, prompt, ui=report(lines, notices=notices, pictures=picks))
+
+
+class FWShotCacheManual(StoreNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        image = io.Image.Input("image", tooltip="A character, object or place. Each image of a batch counts as one.")
+        return io.Schema(
+            node_id="FWShotCacheManual",
+            display_name="FW Shot Cache (manual refs)",
+            category=CATEGORY,
+            description="Fills a Shot Cache with your own reference images: the paper's concept injection.",
+            inputs=[
+                edges.ShotCache.Input(
+                    "shot_cache", optional=True, tooltip="A cache to add to. Your images come first."
+                ),
+                io.Autogrow.Input(
+                    "images",
+                    template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MOST_KEYFRAMES),
+                    tooltip="A new socket appears as you wire each one.",
+                ),
+            ],
+            outputs=[edges.ShotCache.Output("shot_cache", tooltip="Wire it to FW Sample Chunk.")],
+            has_intermediate_output=True,
+        )
+
+    @classmethod
+    def execute(cls, images: dict[str, Tensor | None], shot_cache: ShotCache | None = None) -> io.NodeOutput:
+        frames = [frame for batch in images.values() if batch is not None for frame in batch]
+        if len(frames) > _MOST_KEYFRAMES:
+            raise FilmWeaverError(f"{len(frames)} reference images are wired. Keep {_MOST_KEYFRAMES} or fewer.")
+        store, cache = open_store(), edges.if_wired("shot_cache", shot_cache, ShotCache) or ShotCache()
+        cache = cache.with_references([store.put_image(from_floats(frame)) for frame in frames])
+        pictures = [picture(store, keyframe) for keyframe in (*cache.manual, *cache.retrieved)]
+        return io.NodeOutput(cache, ui=report([counted(len(pictures), "image")], pictures=pictures))
+
+
+class FWTemporalCache(StoreNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FWTemporalCache",
+            display_name="FW Temporal Cache",
+            category=CATEGORY,
+            description="Holds the recent past, so that the next chunk continues it without a cut.",
+            inputs=[
+                io.MultiType.Input(
+                    "source",
+                    [edges.Shot, io.Image, io.Video],
+                    tooltip="A shot to extend, an image to be frame 0, or a video to keep as the shot's start.",
+                )
+            ],
+            outputs=[edges.TemporalCache.Output("temporal_cache", tooltip="Wire it to FW Sample Chunk.")],
+            has_intermediate_output=True,
+        )
+
+    @classmethod
+    def execute(cls, source: Any) -> io.NodeOutput:
+        store = open_store()
+        if isinstance(source, Input.Video):
+            cache = TemporalCache(edges.stored_video(store, source))
+            return io.NodeOutput(cache, ui=report(["Continues the video", edges.SOUND_NOTICE]))
+        if isinstance(source, Tensor):
+            if len(source) != 1:
+                raise FilmWeaverError(
+                    f"{len(source)} images are wired. Choose one with ImageFromBatch, or if they are a clip, "
+                    "give them a frame rate with Create Video."
+                )
+            image = store.put_image(from_floats(source[0]))
+            shown = picture(store, Keyframe(image), caption="frame 0")
+            return io.NodeOutput(TemporalCache(Still(image)), ui=report(["Starts from the image"], pictures=[shown]))
+        shot = edges.wired("source", source, Shot)
+        return io.NodeOutput(TemporalCache.of_shot(shot), ui=report([f"Continues after {length(shot)}"]))

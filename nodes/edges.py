@@ -1,0 +1,59 @@
+"""The edge types, and what is checked or converted as values cross them."""
+
+import shutil
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from comfy_api.latest import InputImpl, io
+
+from fw_core.errors import FilmWeaverError
+from fw_core.footage import Footage, store_file, store_frames
+from fw_core.render import checked_prompt
+from fw_core.store import Store
+
+from .host import progress_bar
+
+Value = TypeVar("Value")
+
+Model = io.Custom("FW_MODEL")
+Shot = io.Custom("FW_SHOT")
+Film = io.Custom("FW_FILM")
+ShotCache = io.Custom("FW_SHOT_CACHE")
+TemporalCache = io.Custom("FW_TEMPORAL_CACHE")
+
+SOUND_NOTICE = "Only the picture is kept, without sound."
+
+
+def wired(name: str, value: object, kind: type[Value]) -> Value:
+    """The host lets an API prompt put a plain value on a custom socket."""
+    if not isinstance(value, kind):
+        raise FilmWeaverError(f"`{name}` holds {value!r:.40}. Wire it to an output of the same type.")
+    return value
+
+
+def if_wired(name: str, value: object, kind: type[Value]) -> Value | None:
+    return None if value is None else wired(name, value, kind)
+
+
+def prompt_check(prompt: str | None) -> bool | str:
+    """For `validate_inputs`, so that an empty prompt late in a film stops the queue before the first shot."""
+    try:
+        return prompt is None or bool(checked_prompt(str(prompt)))  # None is a wired prompt, unknown as yet
+    except FilmWeaverError as error:
+        return str(error)
+
+
+def stored_video(store: Store, video: Any) -> Footage:
+    if not isinstance(video, InputImpl.VideoFromFile):
+        parts = video.get_components()
+        return store_frames(store, parts.images, parts.frame_rate, progress_bar())
+    source, trim = video.get_stream_source(), video.get_active_trim_window()
+    if not isinstance(source, BytesIO):
+        return store_file(store, Path(source), *trim)
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "video"
+        with path.open("wb") as file:
+            shutil.copyfileobj(source, file)
+        return store_file(store, path, *trim)

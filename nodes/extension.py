@@ -1,0 +1,47 @@
+"""What the pack gives ComfyUI as it starts: its nodes, two model folders and the example workflows' inputs."""
+
+import logging
+import shutil
+from pathlib import Path
+
+import folder_paths
+from comfy_api.latest import ComfyExtension, io
+
+from .backbones import demo
+from .caches import CLIP_FOLDER, FWShotCacheManual, FWShotCacheRetrieve, FWTemporalCache
+from .film import FWAppendShot, FWExportFilm, FWPickShot
+from .model import FWLoadModel
+from .sample import FWSampleChunk
+
+_EXAMPLE_INPUTS = Path(__file__).parents[1] / "workflows" / "inputs"
+
+
+def _offer_example_inputs() -> None:
+    """Load Image and Load Video see only the host's input folder. A file that is there is never replaced."""
+    try:
+        for example in _EXAMPLE_INPUTS.glob("filmweaver_*"):
+            target = Path(folder_paths.get_input_directory()) / example.name
+            if not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(example, target)
+    except OSError as error:
+        logging.warning("FilmWeaver could not copy its example inputs from %s: %s", _EXAMPLE_INPUTS, error)
+
+
+class FilmWeaverExtension(ComfyExtension):
+    async def on_load(self) -> None:
+        for name in (demo.FOLDER, CLIP_FOLDER):
+            folder_paths.add_model_folder_path(name, str(Path(folder_paths.models_dir) / name))
+        _offer_example_inputs()
+
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [
+            FWLoadModel,
+            FWShotCacheRetrieve,
+            FWShotCacheManual,
+            FWTemporalCache,
+            FWSampleChunk,
+            FWAppendShot,
+            FWPickShot,
+            FWExportFilm,
+        ]

@@ -1,0 +1,97 @@
+"""FW Sample Chunk."""
+
+from comfy_api.latest import InputImpl, io
+
+from fw_core.backbone import Backbone
+from fw_core.caches import ShotCache, TemporalCache
+from fw_core.footage import MOST_SECONDS
+from fw_core.render import render
+
+from . import edges
+from .host import CATEGORY, StoreNode, open_store, progress_bar
+from .report import counted, length, location, picture, preview_file, report
+
+
+class FWSampleChunk(StoreNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FWSampleChunk",
+            display_name="FW Sample Chunk",
+            category=CATEGORY,
+            description="Samples new seconds of a shot. The caches that you wire decide the mode.",
+            inputs=[
+                edges.Model.Input("model", tooltip="From FW Load Model."),
+                io.String.Input("prompt", multiline=True, tooltip="What these seconds show."),
+                io.Float.Input(
+                    "seconds",
+                    default=2.0,
+                    min=0.01,
+                    max=MOST_SECONDS,
+                    step=0.5,
+                    round=0.001,
+                    tooltip="How much new picture to add, to the nearest frame.",
+                ),
+                io.Int.Input(
+                    "seed",
+                    default=0,
+                    min=0,
+                    max=2**64 - 1,
+                    control_after_generate=io.ControlAfterGenerate.fixed,
+                    tooltip="Change it for another take. Earlier takes stay in the store.",
+                ),
+                edges.ShotCache.Input("shot_cache", optional=True, tooltip="Keeps characters and places across a cut."),
+                edges.TemporalCache.Input("temporal_cache", optional=True, tooltip="Continues a shot without a cut."),
+            ],
+            outputs=[
+                edges.Shot.Output("shot", tooltip="The whole shot so far."),
+                io.Video.Output("video", tooltip="The whole shot so far, as a video."),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def validate_inputs(cls, prompt: str | None) -> bool | str:
+        return edges.prompt_check(prompt)
+
+    @classmethod
+    def execute(
+        cls,
+        model: Backbone,
+        prompt: str,
+        seconds: float,
+        seed: int,
+        shot_cache: ShotCache | None = None,
+        temporal_cache: TemporalCache | None = None,
+    ) -> io.NodeOutput:
+        store = open_store()
+        done = render(
+            edges.wired("model", model, Backbone),  # type: ignore[type-abstract]
+            store,
+            prompt,
+            seconds,
+            seed,
+            edges.if_wired("shot_cache", shot_cache, ShotCache),
+            edges.if_wired("temporal_cache", temporal_cache, TemporalCache),
+            progress_bar(),
+        )
+        shot = done.shot
+        lines = [
+            done.mode.label.capitalize(),
+            f"{counted(done.sampled, 'chunk')} sampled, {done.reused} reused",
+            f"The shot is {length(shot)}",
+        ]
+        if 0 < done.prompt_from_frame < shot.frames:
+            lines.append(f"This prompt starts at {float(done.prompt_from_frame / shot.format.fps):.2f} s")
+        ui = report(
+            lines,
+            notices=done.notices,
+            plays=location(preview_file(store, shot, done.first_new_frame), "temp"),
+            mode=int(done.mode),
+            chunks_sampled=done.sampled,
+            chunks_reused=done.reused,
+            frames=shot.frames,
+            prompt_from_frame=done.prompt_from_frame,
+            keyframes=[picture(store, keyframe) for keyframe in done.references],
+        )
+        return io.NodeOutput(shot, InputImpl.VideoFromFile(str(preview_file(store, shot))), ui=ui)

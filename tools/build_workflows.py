@@ -1,0 +1,115 @@
+"""Makes the UI workflows from workflows/api and tools/layouts.yaml, in the real frontend.
+
+It also makes their inputs and thumbnails, and the README's pictures: python -m tools.build_workflows
+"""
+
+import json
+import sys
+from fractions import Fraction
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+import yaml
+from PIL import Image
+from playwright.sync_api import Page
+
+from fw_core import video
+from fw_core.demo.world import Scenes, Takes, distances, paint
+from fw_core.pictures import Picture, from_floats
+from tools.comfyui import Server, frontend, open_workflow, press_run
+from tools.paths import NO_COMFYUI, PACK, find_comfyui
+
+WORKFLOWS, IMAGES = PACK / "workflows", PACK / "docs" / "images"
+# Each has room for what the node shows once it has run.
+_HEIGHTS = {
+    "FWLoadModel": 290,
+    "FWSampleChunk": 630,
+    "FWShotCacheRetrieve": 440,
+    "FWShotCacheManual": 280,
+    "FWTemporalCache": 100,
+    "FWAppendShot": 250,
+    "FWExportFilm": 470,
+    "LoadImage": 320,
+    "LoadVideo": 440,
+}
+_BUILD = """async ([prompt, layout, heights]) => {
+  await app.loadApiJson(prompt, "workflow");
+  const place = (node, [x, y, width, height]) => { node.pos = [x, y]; node.setSize([width, height]); };
+  for (const node of app.graph.nodes) place(node, [...layout.nodes[node.id], 300, heights[node.type]]);
+  const note = LiteGraph.createNode("MarkdownNote", "Read me");
+  app.graph.add(note);
+  note.widgets[0].value = layout.note;
+  place(note, layout.note_at);
+  const colours = ["#3f789e", "#4f8a5b", "#a1783c", "#85559e"];
+  for (const [index, [title, ids]] of Object.entries(layout.groups).entries()) {
+    const nodes = ids.map((id) => app.graph.getNodeById(id));
+    const edge = (pick, axis, far) => pick(...nodes.map((node) => node.pos[axis] + far * node.size[axis]));
+    const group = new LiteGraph.LGraphGroup(title);
+    app.graph.add(group);
+    group.color = colours[index];
+    group.pos = [edge(Math.min, 0, 0) - 15, edge(Math.min, 1, 0) - 75];
+    group.size = [edge(Math.max, 0, 1) + 15 - group.pos[0], edge(Math.max, 1, 1) + 15 - group.pos[1]];
+  }
+  const ui = app.graph.serialize();
+  delete ui.id;
+  ui.extra.ds = { scale: 0.65, offset: [130, 260] };
+  return ui;
+}"""
+
+
+def _drawn(shape: int, colours: list[list[float]], framing: int, phase: float, frames: int) -> list[Picture]:
+    scene = Scenes(torch.tensor([shape]), torch.tensor([colours]), torch.zeros(1))
+    circles, framings = torch.tensor([[0, 0]]), torch.tensor([[framing, framing]])
+    take = Takes(circles, framings, torch.zeros(1), torch.tensor([phase]), torch.ones(1))
+    pictures = paint(distances(scene, take, torch.arange(float(frames)), 256), scene.colours)[0]
+    return [from_floats(picture.permute(1, 2, 0)) for picture in pictures]
+
+
+def _make_inputs() -> None:
+    box = [[0.16, 0.28, 0.48], [0.1, 0.24, 0.14], [0.98, 0.55, 0.2]]
+    for name, framing, phase in (("wide", 0, 2.6), ("close", 1, 0.2)):
+        Image.fromarray(_drawn(1, box, framing, phase, 1)[0]).save(WORKFLOWS / "inputs" / f"filmweaver_box_{name}.png")
+    cone = _drawn(2, [[0.38, 0.2, 0.46], [0.1, 0.14, 0.26], [0.3, 0.98, 0.75]], 0, 3.0, 24)
+    video.write(WORKFLOWS / "inputs" / "filmweaver_cone.mp4", cone, Fraction(24), video.DELIVERY["mp4"])
+
+
+def _thumbnail(frames: list[Image.Image], path: Path) -> None:
+    side = frames[0].width
+    sheet = Image.new("RGB", (2 * side, 2 * side))
+    for index in range(4):
+        sheet.paste(frames[(2 * index + 1) * len(frames) // 8], (index % 2 * side, index // 2 * side))
+    sheet.save(path, quality=88)
+
+
+def _screenshot(page: Page, path: Path) -> None:
+    page.evaluate("app.canvas.ds.scale = 1; app.canvas.ds.offset = [110, 200]; app.canvas.setDirty(true, true)")
+    page.wait_for_timeout(3000)  # for the players to show their first frames
+    page.screenshot(path=path, clip={"x": 80, "y": 110, "width": 2100, "height": 1500})
+
+
+def main() -> None:
+    comfyui = find_comfyui() or sys.exit(NO_COMFYUI)
+    _make_inputs()
+    layouts = yaml.safe_load((PACK / "tools" / "layouts.yaml").read_bytes())
+    with (
+        TemporaryDirectory() as base,
+        Server(comfyui, Path(base)) as server,
+        frontend(server, size=(2500, 1700)) as page,
+    ):
+        for name, layout in layouts.items():
+            path = WORKFLOWS / f"{name}.json"
+            prompt = json.loads((WORKFLOWS / "api" / path.name).read_bytes())
+            ui = page.evaluate(_BUILD, [prompt, json.loads(json.dumps(layout)), _HEIGHTS])
+            path.write_text(json.dumps(ui, indent=1) + "\n")
+            open_workflow(page, path)
+            film = next(report["file"] for report in press_run(page, server).values() if "file" in report)
+            frames = [Image.fromarray(picture) for picture in video.read_clip(server.saved(film))]
+            _thumbnail(frames, path.with_suffix(".jpg"))
+            _screenshot(page, IMAGES / "four_modes.png" if name == "four_modes" else Path(f"/tmp/{name}.png"))
+            if name == "three_shot_film":
+                frames[0].save(IMAGES / "demo.webp", save_all=True, append_images=frames[1:], duration=42, quality=85)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""A real ComfyUI with this pack in it, and its frontend in Chromium. For host tests and building workflows."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.error import URLError
+
+from playwright.sync_api import Page, sync_playwright
+
+from examples.queue_workflow import call, queue, wait
+from tools.paths import PACK, find_chromium
+
+_START_SECONDS = 300
+
+
+class Server:
+    """On loopback and the CPU, with its own empty models, input, output and user folders under `base`."""
+
+    def __init__(self, comfyui: Path, base: Path, *other_packs: Path) -> None:
+        self._comfyui, self.base = comfyui, base
+        self.output, self.input, self.models = base / "output", base / "input", base / "models"
+        shipped = ("__init__.py", "fw_core", "nodes", "web", "workflows")
+        for pack in other_packs:
+            shutil.copytree(pack, base / "custom_nodes" / pack.name)
+        shutil.copytree(
+            PACK,
+            base / "custom_nodes" / "ComfyUI-FilmWeaver",
+            ignore=lambda folder, names: [name for name in names if Path(folder) == PACK and name not in shipped],
+        )
+
+    def __enter__(self) -> "Server":
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            port = free.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}"
+        command = [sys.executable, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
+        command += ["--base-directory", str(self.base), "--database-url", "sqlite:///:memory:", "--disable-api-nodes"]
+        log = self.base / "server.log"
+        with log.open("ab") as file:
+            self._process = subprocess.Popen(command, cwd=self._comfyui, stdout=file, stderr=subprocess.STDOUT)
+        deadline = time.monotonic() + _START_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            try:
+                self.call("/system_stats")
+            except URLError:
+                time.sleep(0.2)
+            else:
+                return self
+        self.__exit__()
+        raise RuntimeError(f"ComfyUI did not start:\n{log.read_text()[-3000:]}")
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def restart(self) -> None:
+        self.__exit__()
+        self.__enter__()
+
+    def call(self, route: str, body: Any = None) -> Any:
+        return call(self.url, route, body)
+
+    def run(self, prompt: dict[str, Any]) -> dict[str, Any]:
+        return wait(self.url, queue(self.url, prompt))
+
+    def saved(self, file: dict[str, str]) -> Path:
+        return self.base / file["type"] / file["subfolder"] / file["filename"]
+
+
+@contextmanager
+def frontend(server: Server, vue_nodes: bool = False, size: tuple[int, int] = (1600, 1000)) -> Iterator[Page]:
+    """The page can reach nothing but `server`."""
+    server.call("/settings", {"Comfy.TutorialCompleted": True, "Comfy.VueNodes.Enabled": vue_nodes})
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium())
+        page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+        page.set_default_timeout(120_000)
+        page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
+        page.goto(server.url)
+        page.wait_for_function("!!window.app?.extensionManager?.workflow?.activeWorkflow")
+        page.wait_for_function("!document.querySelector('.p-blockui-mask, #splash-loader')")
+        yield page
+        browser.close()
+
+
+def open_workflow(page: Page, path: Path) -> None:
+    page.evaluate("([ui, name]) => app.loadGraphData(ui, true, true, name)", [json.loads(path.read_bytes()), path.stem])
+
+
+def press_run(page: Page, server: Server) -> dict[str, Any]:
+    """Each FilmWeaver node's report, by node id."""
+    with page.expect_response(
+        lambda response: response.url.endswith("/prompt") and response.request.method == "POST"
+    ) as sent:
+        page.get_by_test_id("queue-button").click()
+    reply = sent.value.json()
+    if reply["node_errors"] or "error" in reply:
+        raise RuntimeError(f"ComfyUI refused the workflow: {reply}")
+    return wait(server.url, reply["prompt_id"])

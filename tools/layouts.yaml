@@ -1,0 +1,67 @@
+# Where each node of workflows/api/*.json sits in its UI workflow. A group is drawn around its nodes.
+four_modes:
+  note: |
+    ## The four modes
+    There is no mode setting. What you wire into **FW Sample Chunk** is the mode.
+
+    | Wired | Use |
+    | --- | --- |
+    | nothing | 1: first shot |
+    | Temporal Cache | 2: extend it |
+    | Shot Cache | 3: cut to a new shot |
+    | both | 4: extend that |
+
+    Press **Run**. The first run downloads CLIP (605 MB).
+  note_at: [0, 350, 300, 300]
+  nodes: {1: [0, 0], 2: [360, 0], 3: [720, 130], 4: [1050, 0], 5: [1410, 0], 6: [0, 830], 7: [360, 750], 8: [720, 930],
+          9: [1050, 750], 10: [1410, 750], 11: [1740, 750]}
+  groups:
+    "Mode 1: no cache": [2]
+    "Mode 2: temporal only": [3, 4]
+    "Mode 3: shot only": [6, 7]
+    "Mode 4: full cache": [8, 9]
+three_shot_film:
+  note: |
+    ## A film of three shots
+    Press **Run**. The first run downloads CLIP (605 MB).
+
+    No prompt names a colour. The character stays the same because each shot retrieves keyframes from those before it.
+
+    - **Another take:** change a seed. Only shots whose inputs changed are sampled again.
+    - **Another shot:** copy the three nodes of shot 3.
+
+    The demo model knows *ball, box, cone; circles, paces, bobs; wide, close-up*, and colours such as *red* or *blue*.
+  note_at: [0, 350, 300, 300]
+  nodes: {1: [0, 0], 2: [360, 0], 3: [690, 0], 4: [1050, 0], 5: [1380, 0], 6: [1710, 0], 7: [360, 750], 8: [690, 750],
+          9: [1020, 750], 10: [1380, 750]}
+  groups:
+    Shot 1: [2, 3]
+    Shot 2: [4, 5, 6]
+    Shot 3: [7, 8, 9]
+concept_injection:
+  note: |
+    ## Concept injection
+    Your own images fill the Shot Cache, and the shot shows what is in them. The paper's model takes up to three.
+
+    Press **Run**: the prompt names no colour, and the box is the one in the pictures.
+
+    The demo model takes only colours from a reference, and redraws them in its own world of one bright shape on a dark ground.
+  note_at: [0, 350, 300, 300]
+  nodes: {1: [0, 0], 2: [360, 0], 3: [360, 370], 4: [690, 130], 5: [1050, 0], 6: [1410, 0], 7: [1740, 0]}
+  groups:
+    References: [2, 3, 4]
+    "Mode 3: shot only": [5]
+extend_video:
+  note: |
+    ## Extend a video
+    Your clip stays as the start of the shot. The first prompt carries it on, and the second changes it mid-shot, with no cut.
+
+    To start from a picture, wire **Load Image** into the first FW Temporal Cache in place of Load Video.
+
+    The demo model can only draw its own world, so it continues other footage as one bright shape on a dark ground.
+  note_at: [0, 350, 300, 300]
+  nodes: {1: [0, 0], 2: [360, 0], 3: [360, 500], 4: [720, 0], 5: [1080, 130], 6: [1410, 0], 7: [1770, 0], 8: [2100, 0]}
+  groups:
+    Your clip or image: [2, 3]
+    Carry it on: [4]
+    A new prompt mid-shot: [5, 6]
