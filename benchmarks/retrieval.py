@@ -21,18 +21,18 @@ from fw_core.store import Store
 _BIKES_CUTS, _BIKES_FPS = (0, 30, 76, 137, 187, 242), 25
 # By shot number. The first, a bus's roof, is only there to be left out.
 SUBJECTS = {
-    2: "a man in a black suit and tie hurries through the traffic",
-    3: "a bike courier in shorts stops behind a van",
-    4: "a green iron railing runs along a busy city street",
-    5: "a parked bicycle stands against an old stone house",
-    6: "a big grey cartoon bunny climbs out of its burrow",
-    7: "a young man in a bow tie pulls faces in the back seat",
+    2: "an office worker in a dark jacket and tie weaves between queuing cars",
+    3: "a helmeted cyclist waits beside a grey van",
+    4: "a metal fence crosses the view of an avenue lined with tall houses",
+    5: "a bicycle with saddlebags is chained beside a doorway on a cobbled pavement",
+    6: "a huge animated rabbit yawns in a sunny meadow",
+    7: "a passenger with a red bow tie shouts inside a moving car",
 }
 _FILLER = (
-    "It is late in the afternoon, and the light is flat and even. The picture has the look of an old documentary, with "
-    "soft contrast and slightly faded colours. The camera is on a tripod at eye level and barely moves. There is a "
-    "feeling of waiting, as if the story were about to turn. Everything happens at its natural speed, with no slow "
-    "motion and no effects. The focus stays sharp from the first second to the last."
+    "The whole sequence is graded in cool, restrained tones, and the contrast is low. It is filmed on a long lens from "
+    "a respectful distance. The pace is unhurried and the atmosphere is slightly melancholy. Small natural movements "
+    "keep the image alive, and there are no titles, captions or logos anywhere. The exposure stays constant throughout. "
+    "Realistic detail and smooth, believable motion matter more than drama."
 )
 FORMS = {
     "a sentence each": "{0}. {1}.",
@@ -70,9 +70,7 @@ def main() -> None:
                 results = list(trials(store, load_clip(), film, form, strategy))
                 both = sum(wanted <= set(shots) for wanted, shots in results)
                 others = [shot not in wanted for wanted, shots in results for shot in shots]
-                print(
-                    f"{name}, {strategy}: both in {both} of {len(results)}; {sum(others)} of {len(others)} stray"
-                )
+                print(f"{name}, {strategy}: both in {both} of {len(results)}; {sum(others)} of {len(others)} stray")
 
 
 if __name__ == "__main__":

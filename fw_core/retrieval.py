@@ -21,8 +21,9 @@ STRATEGIES = ("coverage", "top_k")
 _NEUTRAL = "a photo"
 # Differences of cosine similarity, set on ViT-B/32, where a plain match stands about 0.08 above the other frames.
 _UNRELATED = 0.03  # this far below the frame's score for the neutral text
-_REAL_MATCH = 0.02  # this far above it
-_NEW_SUBJECT = 0.04  # the least rise in a query's best match that earns a slot
+# What earns a further slot, as (score above neutral, rise in the query's best match): a fair match that is new, or a
+# strong one that is only a little better, as when two characters look alike.
+_EARNS_A_SLOT = ((0.03, 0.04), (0.06, 0.015))
 _NEAR_EQUAL = 0.01
 _OTHER_VIEW = 0.025
 _LOOKS_ALIKE = 0.85  # cosine between two frames
@@ -61,9 +62,10 @@ def coverage(scores: Tensor, neutral: Tensor, k: int) -> list[tuple[int, int]]:
     picks: list[tuple[int, int]] = []
     standing = scores.median(1).values  # some texts score high on everything
     while len(picks) < k:
-        related = scores - neutral > (_REAL_MATCH if picks else -_UNRELATED)
-        rises = (scores - standing[:, None]).masked_fill(~related, -torch.inf)
-        eligible = rises.amax(0) > (_NEW_SUBJECT if picks else -torch.inf)
+        rises = scores - standing[:, None]
+        bars = _EARNS_A_SLOT if picks else [(-_UNRELATED, -torch.inf)]
+        earned = torch.stack([(scores - neutral > match) & (rises > rise) for match, rise in bars]).any(0)
+        rises, eligible = rises.masked_fill(~earned, -torch.inf), earned.any(0)
         if not eligible.any():
             break
         # The norm lets one real match outweigh many chance ones.

@@ -21,6 +21,15 @@ _PLAINER = {
 class _Loader(yaml.BaseLoader):
     """Leaves every value as text for the model to convert, so a title of `No` or `1984` stays what was typed."""
 
+    def scan_plain(self) -> Any:
+        """`#` with a space after it starts a note. In `take #2` it would silently cut off the rest of a prompt."""
+        token = super().scan_plain()
+        if self.line == token.end_mark.line and self.peek() == "#" and self.peek(1) not in " #\r\n\0":
+            lost = self.prefix(30).splitlines()[0].rstrip("\0")
+            problem = f"YAML takes `{lost}` for a comment. Put the text in quotes, or a space after the #"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=token.end_mark)
+        return token
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:

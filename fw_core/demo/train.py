@@ -13,7 +13,7 @@ from fw_core.demo.footage import demo_footage, shot_latents
 from fw_core.demo.world import Scenes, Takes, distances
 from fw_core.errors import FilmWeaverError
 from fw_core.training.config import TrainConfig
-from fw_core.training.loop import fit
+from fw_core.training.loop import claim_folder, fit
 from fw_core.training.transformer import train_transformer
 from fw_core.weave.checkpoint import Checkpoint, Header
 from fw_core.weave.layout import FRAMES_PER_LATENT
@@ -53,6 +53,7 @@ def train_demo(config: TrainConfig) -> Path:
     for key, value in needed.items():
         if getattr(config.architecture, key) != value:
             raise FilmWeaverError(f"For the demo dataset, set architecture.{key} to {value}.")
+    claim_folder(config)
     codec, transformer = (
         {name: weight.half().contiguous() for name, weight in weights.items()}
         for weights in (train_codec(config), train_transformer(config, demo_footage))

@@ -1,5 +1,6 @@
 """An optimisation loop on accelerate that saves as it goes and resumes exactly."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,19 @@ from fw_core.training.optimizer import optimizers, rate_factor
 Loss = Callable[
     [nn.Module, int, int, torch.Generator], Tensor
 ]  # model, step, this process's batch size, its randomness
+
+
+def claim_folder(config: TrainConfig) -> None:
+    """Records the config in `out`. Resuming under another would label the weights with a recipe they never had."""
+    path, wanted = config.out / "config.json", config.model_dump(mode="json", exclude={"out", "save_every"})
+    if not path.exists():
+        with atomic(path) as draft:
+            draft.write_text(json.dumps(wanted, indent=2))
+    started = json.loads(path.read_bytes())
+    if changed := [key for key in wanted if wanted[key] != started.get(key)]:
+        raise FilmWeaverError(
+            f"{config.out} holds a run of another config, which differs in {', '.join(changed)}. Set `out` to a new folder."
+        )
 
 
 def _save(path: Path, step: int, model: nn.Module, both: list[torch.optim.Optimizer]) -> None:

@@ -1,0 +1,62 @@
+"""The committed demo model, judged on its pictures. benchmarks/demo_consistency.py does so on more films."""
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.demo_consistency import Track, measure
+from fw_core.clip import load_clip
+from fw_core.demo import backbone as demo
+from fw_core.demo import vocabulary
+from fw_core.demo.footage import shot_latents
+from fw_core.demo.world import Scenes, Takes, distances, paint
+from fw_core.render import render
+from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.euler import EulerSampler
+
+
+@pytest.fixture(scope="module")
+def backbone():
+    checkpoint = Checkpoint.load(demo.BUILT_IN)
+    return demo.demo_backbone(checkpoint, EulerSampler(checkpoint, demo.STEPS, demo.SHIFT), size=128)
+
+
+def test_the_model_is_under_15_mb():
+    assert demo.BUILT_IN.stat().st_size < 15e6
+
+
+def test_each_cache_does_its_job_and_is_missed_without(backbone, store):
+    results = measure(backbone, store, load_clip(), range(2000, 2004))
+    assert np.mean(results.colour_errors) <= np.mean(results.colour_errors_without) / 3
+    assert max(results.joins.jump(1), results.joins.jump(4)) <= 1.3 < results.joins_without.jump(4)
+    assert np.mean(results.joins.held) >= 0.95 > np.mean(results.joins_without.held)
+    assert results.empty_frames == results.empty_caches == 0
+
+
+def test_it_follows_the_prompts_colour_motion_and_framing(backbone, store):
+    def watch(prompt):
+        pictures = list(store.frames(render(backbone, store, prompt, 4, 0).shot))
+        track = Track.of(pictures)
+        return track.colour.argmax(), np.ptp(track.centres, axis=0), np.mean(np.max(pictures, -1) > 160)
+
+    channel, (down, across), wide_area = watch("Wide shot. A red ball paces.")
+    assert channel == 0 and across > 2 * down
+    channel, (down, across), close_area = watch("Close-up. A green ball bobs.")
+    assert channel == 1 and down > 2 * across
+    assert close_area > 2 * wide_area
+
+
+def test_training_latents_match_the_encoder_and_decode_to_the_world(backbone):
+    rng = torch.Generator().manual_seed(0)
+    scene, take = Scenes.draw(1, rng), Takes.draw(1, rng)
+    frames = paint(distances(scene, take, torch.arange(25.0), 128), scene.colours)[0].permute(0, 2, 3, 1)
+    latents = backbone.codec.encode(frames)
+    assert (latents - shot_latents(scene, take, 0, 7, opens=True)).std() < 0.1 * latents.std()
+    with torch.no_grad():
+        assert (backbone.codec.decode(latents) - frames).abs().mean() < 0.02
+
+
+def test_a_prompt_with_none_of_its_words_gets_the_vocabulary(backbone):
+    assert "ball, box, cone" in backbone.notices("A cat on a beach.")[0]
+    assert backbone.notices("A cat on a box.") == []
+    assert vocabulary.read("CLOSE-UP: a cube, bouncing") == vocabulary.read("close box bobs") == [1, 2, 1, -1]

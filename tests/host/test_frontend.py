@@ -1,0 +1,59 @@
+"""The shipped UI workflows, in the real frontend in Chromium."""
+
+import os
+
+import pytest
+from playwright.sync_api import Error, expect
+
+from tests.host.graphs import WORKFLOWS, shipped
+from tools.comfyui import frontend, open_workflow, press_run
+from tools.paths import PACK
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["canvas", "vue"])
+def page(server, request):
+    try:
+        with frontend(server, vue_nodes=request.param) as opened:
+            yield opened
+    except Error as error:
+        if "Executable doesn't exist" not in str(error) or os.environ.get("CI"):
+            raise
+        pytest.skip("there is no Chromium on PATH, at $CHROMIUM_PATH or from `playwright install chromium`")
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_a_workflow_is_its_api_prompt_and_runs_from_the_run_button(server, page, name):
+    def current():
+        nodes = page.evaluate("async () => (await app.graphToPrompt()).output")
+        for node in nodes.values():  # the stock video player is a widget with no value
+            node["inputs"].pop("video-preview", None)
+        return {number: {"class_type": node["class_type"], "inputs": node["inputs"]} for number, node in nodes.items()}
+
+    open_workflow(page, PACK / "workflows" / f"{name}.json")
+    assert current() == shipped(name)
+    saved = next(report["file"] for report in press_run(page, server).values() if "file" in report)
+    expect(page.locator(".fw-report", has_text=f"Saved as {saved['filename']}")).to_be_attached(timeout=30_000)
+    assert current() == shipped(name)  # so no seed moved, and no report became an input
+
+
+def test_the_nodes_show_the_mode_and_the_picks_and_a_prompt_stays_text(server, page):
+    open_workflow(page, PACK / "workflows" / "four_modes.json")
+    page.evaluate("app.graph.getNodeById(6).widgets[0].value = 'The <b>cone</b> bobs'")
+    press_run(page, server)
+    expect(page.locator(".fw-report", has_text="Mode 4 (full)")).to_be_attached(timeout=30_000)
+    picks = page.locator(".fw-report", has_text="The <b>cone</b> bobs")
+    expect(picks.locator("figcaption").first).to_contain_text("shot 1")
+    expect(picks.locator("img").first).to_have_js_property("naturalWidth", 256)
+    assert picks.locator("b").count() == 0
+
+
+def test_a_new_node_has_a_fixed_seed(page):
+    values = page.evaluate("LiteGraph.createNode('FWSampleChunk').widgets.map((widget) => widget.value)")
+    assert values[:4] == ["", 2, 0, "fixed"]
+
+
+def test_the_workflows_are_offered_as_templates_with_thumbnails(server, page):
+    assert sorted(server.call("/workflow_templates")["ComfyUI-FilmWeaver"]) == sorted(WORKFLOWS)
+    assert all(
+        page.request.get(f"{server.url}/api/workflow_templates/ComfyUI-FilmWeaver/{name}.jpg").ok for name in WORKFLOWS
+    )

@@ -1,0 +1,173 @@
+"""The nodes with the demo model, on a real server."""
+
+import shutil
+import time
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+
+from examples.queue_workflow import QueueError, queue, wait
+from fw_core import video
+from tests.host.graphs import Graph
+from tools.paths import PACK
+
+WIDGETS = {
+    "FWLoadModel": ["backbone"],
+    "FWShotCacheRetrieve": ["film", "prompt", "k", "strategy", "clip_model"],
+    "FWShotCacheManual": ["images", "shot_cache"],
+    "FWTemporalCache": ["source"],
+    "FWSampleChunk": ["model", "prompt", "seconds", "seed", "shot_cache", "temporal_cache"],
+    "FWAppendShot": ["shot", "film", "replace"],
+    "FWPickShot": ["film", "number"],
+    "FWExportFilm": ["film", "format", "filename_prefix"],
+}
+
+
+def stored_tensors(server):
+    return set((server.output / "filmweaver" / "store").rglob("*.safetensors"))
+
+
+def exported(graph, *shots):
+    film = {}
+    for shot in shots:
+        film = {"film": graph.add("FWAppendShot", shot=shot, **film)}
+    return graph.add("FWExportFilm", format="mp4", **film)[0]
+
+
+def pictures(server, report):
+    return np.array(list(video.read_clip(server.saved(report["file"]))))
+
+
+@pytest.mark.parametrize("node", WIDGETS)
+def test_each_node_keeps_its_inputs_in_order_and_has_tooltips_and_a_help_page(server, node):
+    info = server.call(f"/object_info/{node}")[node]
+    inputs = info["input"]["required"] | info["input"].get("optional", {})
+    assert list(inputs) == WIDGETS[node]
+    assert all(options["tooltip"] for _, options in inputs.values()) and all(info["output_tooltips"])
+    with urlopen(f"{server.url}/extensions/ComfyUI-FilmWeaver/docs/{node}.md") as page:
+        text = page.read().decode()
+    assert all(f"`{name}`" in text for name in inputs)
+
+
+def test_one_cache_fed_to_two_branches_twice_gives_equal_results(server):
+    films = []
+    # To the demo these prompts are all the same, but the store cannot know that and samples each.
+    for prompts in (["A box", "A box."], ["A box!", "A box?"]):
+        graph = Graph()
+        model = graph.demo()
+        caches = {
+            "shot_cache": graph.references(graph.image()),
+            "temporal_cache": graph.add("FWTemporalCache", source=graph.sample(model, seed=40)),
+        }
+        branches = [graph.sample(model, prompt, **caches) for prompt in prompts]
+        ends = [exported(graph, branch) for branch in branches]
+        reports = server.run(graph)
+        assert [reports[node]["chunks_sampled"] for node, _ in branches] == [1, 1]
+        films += [pictures(server, reports[end]) for end in ends]
+    assert len(films[0]) == 48
+    assert all(np.array_equal(film, films[0]) for film in films)
+
+
+def test_a_picked_shot_is_extended_and_put_back_in_its_place(server):
+    graph = Graph()
+    model = graph.demo()
+    film = graph.add("FWAppendShot", shot=graph.sample(model, seconds=1.5))
+    film = graph.add("FWAppendShot", shot=graph.sample(model, "A cone."), film=film)
+    picked = graph.add("FWPickShot", film=film, number=1)
+    longer = graph.sample(model, after=picked, shot_cache=graph.references([picked[0], 2]))
+    end = graph.add("FWExportFilm", film=graph.add("FWAppendShot", shot=longer, film=film, replace=1), format="webm")
+    reports = server.run(graph)
+    assert (reports[longer[0]]["mode"], reports[longer[0]]["prompt_from_frame"]) == (4, 49)
+    assert (reports[end[0]]["cuts"], len(pictures(server, reports[end[0]]))) == ([60], 84)
+
+
+def test_images_and_videos_of_any_size_and_rate_join_a_film(server):
+    graph = Graph()
+    model, clip = graph.demo(), graph.add("CreateVideo", images=graph.image(count=15), fps=30)
+    sampled = graph.sample(model, after=graph.image(0x2040F0))
+    trimmed = graph.add("Video Slice", video=[sampled[0], 1], start_time=0.5, duration=0.25, strict_duration=False)
+    end = exported(graph, sampled, clip, graph.sample(model, after=clip), trimmed)
+    report = server.run(graph)[end]
+    film = pictures(server, report)
+    assert (report["cuts"], len(film)) == ([25, 37, 73], 79)
+    assert film[[0, 25, 37], 32, 32] == pytest.approx(np.array([[32, 64, 240], [255, 128, 0], [255, 128, 0]]), abs=4)
+
+
+def test_an_empty_cache_and_an_unknown_prompt_each_get_a_notice(server):
+    graph = Graph()
+    shot = graph.sample(graph.demo(), "A cat on a beach.", shot_cache=graph.references())
+    report = server.run(graph)[shot[0]]
+    assert report["mode"] == 1
+    assert "Shot Cache is empty" in report["notices"][0] and "ball, box, cone" in report["notices"][1]
+
+
+def test_a_deleted_store_is_made_again_under_a_running_server(server):
+    graph = Graph()
+    shot = graph.sample(graph.demo(), seed=41)
+    end = exported(graph, shot)
+    before = pictures(server, server.run(graph)[end])
+    shutil.rmtree(server.output / "filmweaver" / "store")
+    graph[end]["inputs"]["filename_prefix"] = "again"
+    assert np.array_equal(pictures(server, server.run(graph)[end]), before)
+
+
+def test_cancel_stops_a_chunk_that_is_under_way(server):
+    graph = Graph()
+    graph.sample(graph.demo(steps=200), seconds=600, seed=42)
+    before = stored_tensors(server)
+    prompt_id = queue(server.url, graph)
+    while stored_tensors(server) == before:  # until the first chunk is done, and the second has 200 steps to go
+        assert not server.call(f"/history/{prompt_id}")
+        time.sleep(0.02)
+    server.call("/interrupt", {})
+    with pytest.raises(QueueError, match="interrupted"):
+        wait(server.url, prompt_id)
+    assert len(stored_tensors(server) - before) == 1
+
+
+MISTAKES = {
+    "validation failed.*prompt is empty. Describe": lambda g: g.sample(g.demo(), " "),
+    "is empty. Describe what": lambda g: g.sample(g.demo(), g.add("PrimitiveString", value="")),
+    "checkpoint: 'gone.safetensors' not in .'built-in'": lambda g: g.sample(g.demo(checkpoint="gone.safetensors")),
+    "multiple of 16. Set it to 96 or 112": lambda g: g.sample(g.demo(size=100)),
+    "Set `backbone` to one of demo": lambda g: g.sample(g.load("other")),
+    "takes 3. Remove 1": lambda g: g.sample(g.demo(), shot_cache=g.references(*map(g.image, range(4)))),
+    "2 images are wired": lambda g: g.sample(g.demo(), after=g.image(count=2)),
+    "`model` holds 'demo'. Wire it": lambda g: g.sample("demo"),
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_mistake_says_what_to_change_before_any_sampling(server, message):
+    graph, before = Graph(), stored_tensors(server)
+    MISTAKES[message](graph)
+    with pytest.raises(QueueError, match=message):
+        server.run(graph)
+    assert stored_tensors(server) == before
+
+
+def test_a_cache_of_another_size_is_refused(server):
+    graph = Graph()
+    graph.sample(graph.demo(size=128), after=graph.sample(graph.demo()))
+    with pytest.raises(QueueError, match=r"64x64.*128x128.*Set FW Load Model to the shot's size"):
+        server.run(graph)
+
+
+def test_a_film_cannot_be_saved_outside_the_output_folder(server):
+    graph = Graph()
+    graph[exported(graph, graph.sample(graph.demo()))]["inputs"]["filename_prefix"] = "../outside"
+    with pytest.raises(QueueError, match="outside the output folder"):
+        server.run(graph)
+    assert not list(server.base.glob("outside*"))
+
+
+def test_a_demo_model_is_known_by_its_weights_and_not_its_name(server):
+    (server.models / "filmweaver").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(PACK / "fw_core" / "demo" / "model.safetensors", server.models / "filmweaver" / "mine.safetensors")
+    graph = Graph()
+    second = graph.sample(graph.demo(checkpoint="mine.safetensors"), seed=44)
+    first = Graph()
+    first.sample(first.demo(), seed=44)
+    server.run(first)
+    assert server.run(graph)[second[0]]["chunks_reused"] == 1
