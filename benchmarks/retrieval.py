@@ -31,8 +31,8 @@ SUBJECTS = {
 _FILLER = (
     "The whole sequence is graded in cool, restrained tones, and the contrast is low. It is filmed on a long lens from "
     "a respectful distance. The pace is unhurried and the atmosphere is slightly melancholy. Small natural movements "
-    "keep the image alive, and there are no titles, captions or logos anywhere. The exposure stays constant throughout. "
-    "Realistic detail and smooth, believable motion matter more than drama."
+    "keep the image alive, and there are no titles, captions or logos anywhere. The exposure stays constant "
+    "throughout. Realistic detail and smooth, believable motion matter more than drama."
 )
 FORMS = {
     "a sentence each": "{0}. {1}.",

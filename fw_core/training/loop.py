@@ -30,7 +30,7 @@ def claim_folder(config: TrainConfig) -> None:
     started = json.loads(path.read_bytes())
     if changed := [key for key in wanted if wanted[key] != started.get(key)]:
         raise FilmWeaverError(
-            f"{config.out} holds a run of another config, which differs in {', '.join(changed)}. Set `out` to a new folder."
+            f"{config.out} holds a run of another config, differing in {', '.join(changed)}. Change `out`."
         )
 
 

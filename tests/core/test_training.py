@@ -92,5 +92,5 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, monkeypatch, attent
 
 def test_a_run_is_not_resumed_under_another_config(tmp_path):
     demo_training.train_demo(short_run(tmp_path))
-    with pytest.raises(ValueError, match="another config.*recipe"):
+    with pytest.raises(ValueError, match=r"another config.*recipe"):
         demo_training.train_demo(short_run(tmp_path, recipe={"attention": "joint"}))
