@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from fw_core.backbone import Backbone
+from fw_core.backbone import Model
 from fw_core.caches import ShotCache
 from fw_core.clip import Clip, load_clip
 from fw_core.demo import backbone as demo
@@ -102,25 +102,25 @@ def script_for(seed: int) -> Script:
     return Script(seed=seed, shots=shots)
 
 
-def measure(backbone: Backbone, store: Store, clip: Clip, seeds: Iterable[int]) -> Results:
+def measure(model: Model, store: Store, clip: Clip, seeds: Iterable[int]) -> Results:
     results = Results()
     for script in map(script_for, seeds):
         first = None
-        for shot, done in zip(script.shots, render_script(backbone, store, clip, script), strict=True):
+        for shot, done in zip(script.shots, render_script(model, store, clip, script), strict=True):
             seed, track = script.seed_of(shot), Track.of(store.frames(done.shot))
             results.empty_frames += int(np.isnan(track.centres[:, 0]).sum())
             results.joins.add(track, list(accumulate(chunk.frames for chunk in done.shot.chunks[:-1])))
 
             # Without the Temporal Cache, each second is sampled as if it opened the shot.
             cache = ShotCache(done.references)
-            apart = [render(backbone, store, shot.prompt, 1, seed + second, cache).shot for second in range(SECONDS)]
+            apart = [render(model, store, shot.prompt, 1, seed + second, cache).shot for second in range(SECONDS)]
             pictures = (picture for part in apart for picture in store.frames(part))
             results.joins_without.add(Track.of(pictures), list(accumulate(part.frames for part in apart[:-1])))
 
             if first is None:
                 first = track.colour
                 continue
-            alone = Track.of(store.frames(render(backbone, store, shot.prompt, SECONDS, seed).shot))
+            alone = Track.of(store.frames(render(model, store, shot.prompt, SECONDS, seed).shot))
             results.colour_errors.append(np.abs(track.colour - first).mean())
             results.colour_errors_without.append(np.abs(alone.colour - first).mean())
             results.empty_caches += not done.references
@@ -132,12 +132,14 @@ def main() -> None:
     parser.add_argument("--films", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--model", type=Path, default=demo.BUILT_IN)
+    parser.add_argument("--no-drift-correction", action="store_true")
     arguments = parser.parse_args()
     checkpoint = Checkpoint.load(arguments.model)
     backbone = demo.demo_backbone(checkpoint, EulerSampler(checkpoint, demo.STEPS, demo.SHIFT))
+    model = Model(backbone, correct_drift=not arguments.no_drift_correction)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.films)
     with TemporaryDirectory() as folder:
-        results = measure(backbone, Store(Path(folder)), load_clip(), tqdm(seeds, unit="film", disable=None))
+        results = measure(model, Store(Path(folder)), load_clip(), tqdm(seeds, unit="film", disable=None))
 
     for name, errors in (("with", results.colour_errors), ("without", results.colour_errors_without)):
         by_film = np.reshape(errors, (-1, 2)).mean(1)

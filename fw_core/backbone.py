@@ -1,8 +1,8 @@
-"""What the render step needs from a video model."""
+"""What the render step needs from a video model. docs/backbones.md says how to add one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -10,25 +10,27 @@ from torch import Tensor
 from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Format
+from fw_core.past import Past
+from fw_core.pictures import Picture
+from fw_core.store import Tensors
 
 MOST_SIDE = 4096
+OnStep = Callable[[object], None]  # called after each step, with the host's live preview or None
 
 
 @dataclass(frozen=True)
 class Description:
-    """On the frame grid, 1 + n latents are 1 + n x `frames_per_latent` frames, so a shot opens with one latent more."""
+    """`codec` is a digest of the VAE: backbones that share it can extend each other's shots."""
 
     name: str
     format: Format
     size_multiple: int
-    frames_per_latent: int
-    chunk_latents: int
-    past_latents: int
-    decode_latents: int  # how many past latents are decoded in front of a chunk
     most_references: int
     steps: int
+    codec: str
     modes: frozenset[Mode] = frozenset(Mode)
     for_other_modes: str = ""  # what to do about a mode that is not in `modes`
+    sound: bool = False
 
     def __post_init__(self) -> None:
         for name, size in (("width", self.format.width), ("height", self.format.height)):
@@ -40,45 +42,56 @@ class Description:
                     f"Set it to {size - off} or {size - off + self.size_multiple}."
                 )
 
-    def chunk_frames(self, opens_shot: bool) -> int:
-        return self.chunk_latents * self.frames_per_latent + opens_shot
-
-
-class Codec(Protocol):
-    """Frames are [F, H, W, 3] in 0..1. Latents are [1, C, T, h, w], scaled as the transformer takes them."""
-
-    @property
-    def identity(self) -> str: ...
-
-    def encode(self, frames: Tensor) -> Tensor: ...
-
-    def decode(self, latents: Tensor) -> Tensor: ...
-
 
 @dataclass(frozen=True)
 class ChunkRequest:
-    """Both caches as clean latents, or None where empty. All randomness must come from `rng`."""
+    """All randomness must come from `rng`.
+
+    `stored(encode, pixels)` is `encode(pixels)`, run only if the store has not seen these pixels with this codec.
+    """
 
     prompt: str
-    keyframes: Tensor | None
-    past: Tensor | None
+    references: tuple[Picture, ...]
+    past: Past | None
     rng: torch.Generator
+    stored: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
+
+    @property
+    def held(self) -> int:
+        return self.past.frames if self.past else 0
 
 
-@runtime_checkable
+@dataclass(frozen=True)
+class Decoded:
+    """A chunk's new frames [F, H, W, 3] in 0..1, and their sound as ([channels, samples], samples a second)."""
+
+    frames: Tensor
+    sound: tuple[Tensor, int] | None = None
+
+
 class Backbone(Protocol):
     @property
     def description(self) -> Description: ...
 
     @property
-    def codec(self) -> Codec: ...
-
-    @property
     def identity(self) -> str:
-        """A digest of everything but the request that decides a chunk."""
+        """A digest of everything but the request and the description that decides a chunk."""
+
+    def chunk_frames(self, held: int, references: int) -> int:
+        """How many new frames a chunk adds to a shot that holds `held`."""
 
     def notices(self, prompt: str) -> list[str]:
         """What the user should know about sampling this prompt."""
 
-    def sample(self, request: ChunkRequest, on_step: Callable[[], None]) -> Tensor:
-        """The chunk's latents."""
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+        """The chunk's latents: `video`, and `sound` if it has any."""
+
+    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    """A backbone with the settings that apply to any."""
+
+    backbone: Backbone
+    correct_drift: bool = True

@@ -1,11 +1,12 @@
 """Shots joined into one video file. Nothing is blended across a cut."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from fw_core import video
+from fw_core import sound, video
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic
 from fw_core.film import Format, Shot
@@ -13,13 +14,21 @@ from fw_core.pictures import Picture, contain
 from fw_core.progress import Progress, reported, silent
 from fw_core.store import Store
 
+MOST_SIDE, MOST_FPS = 8192, 120
 
-def film_format(shots: Sequence[Shot]) -> Format:
-    """The first shot's, with even sides as players need."""
+
+def film_format(shots: Sequence[Shot], width: int = 0, height: int = 0, fps: float = 0) -> Format:
+    """What is left at 0 is the first shot's, and one side alone keeps its shape. Sides are even, as players need."""
     if not shots:
         raise FilmWeaverError("The film has no shots. Add one with FW Append Shot.")
+    if not (0 <= min(width, height) <= max(width, height) <= MOST_SIDE and (fps == 0 or 1 <= fps <= MOST_FPS)):
+        raise FilmWeaverError(f"Set the width and height from 0 to {MOST_SIDE}, and fps to 0 or from 1 to {MOST_FPS}.")
     first = shots[0].format
-    return Format(first.width + first.width % 2, first.height + first.height % 2, first.fps)
+    scale = width / first.width or height / first.height or 1
+    width, height = width or max(round(first.width * scale), 1), height or max(round(first.height * scale), 1)
+    ntsc = Fraction(round(fps) * 1000, 1001)  # 29.97 is how people write 30000/1001
+    rate = ntsc if abs(fps - ntsc) < 0.002 else Fraction(fps).limit_denominator(1000)
+    return Format(width + width % 2, height + height % 2, rate or first.fps)
 
 
 def cuts(shots: Sequence[Shot], fps: Fraction) -> list[int]:
@@ -37,23 +46,44 @@ def _conformed(store: Store, shot: Shot, form: Format, count: int, start: int) -
             made = due
 
 
-def export(store: Store, shots: Sequence[Shot], path: Path, kind: str = "mp4", progress: Progress = silent) -> int:
-    """Writes the film and gives its number of frames."""
-    form = film_format(shots)
-    starts = cuts(shots, form.fps)
-    pictures = (
-        picture
-        for shot, (begin, end) in zip(shots, pairwise(starts), strict=True)
-        for picture in _conformed(store, shot, form, end - begin, 0)
+def _write(
+    store: Store, shots: Sequence[Shot], form: Format, path: Path, kind: str, progress: Progress, skip: int = 0
+) -> int:
+    """`skip` leaves out the first frames of a single shot."""
+    starts = cuts([replace(shot, frames=shot.frames - skip) for shot in shots], form.fps)
+    spans = list(zip(shots, pairwise(starts), strict=True))
+    pictures = (picture for shot, (begin, end) in spans for picture in _conformed(store, shot, form, end - begin, skip))
+    # Each shot's sound is cut where its picture is, so no error can build up along the film.
+    blocks = (
+        block
+        for shot, (begin, end) in spans
+        for block in sound.fitted(
+            store.sound(shot, sound.samples_in(skip, shot.format.fps)),
+            sound.samples_in(end, form.fps) - sound.samples_in(begin, form.fps),
+        )
     )
+    heard = any(chunk.sound for shot in shots for chunk in shot.chunks)
     with atomic(path) as draft:
-        video.write(draft, reported(pictures, starts[-1], progress), form.fps, video.DELIVERY[kind])
+        frames = reported(pictures, starts[-1], progress)
+        video.write(draft, frames, form.fps, video.DELIVERY[kind], blocks if heard else None)
     return starts[-1]
+
+
+def export(
+    store: Store,
+    shots: Sequence[Shot],
+    path: Path,
+    kind: str = "mp4",
+    progress: Progress = silent,
+    form: Format | None = None,
+) -> int:
+    """Writes the film, by default in `film_format`, and gives its number of frames."""
+    form = form or film_format(shots)
+    if not cuts(shots, form.fps)[-1]:
+        raise FilmWeaverError(f"The film is shorter than one frame at {float(form.fps):g} fps. Raise `fps`.")
+    return _write(store, shots, form, path, kind, progress)
 
 
 def preview(store: Store, shot: Shot, path: Path, start: int = 0, progress: Progress = silent) -> None:
     """An MP4 of a shot from frame `start`."""
-    form, count = film_format([shot]), shot.frames - start
-    with atomic(path) as draft:
-        pictures = reported(_conformed(store, shot, form, count, start), count, progress)
-        video.write(draft, pictures, form.fps, video.DELIVERY["mp4"])
+    _write(store, [shot], film_format([shot]), path, "mp4", progress, start)

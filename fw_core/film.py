@@ -18,11 +18,13 @@ class Format:
 
 @dataclass(frozen=True)
 class Chunk:
-    """A stored clip, and the latents that it ends on. Footage has no latents until a backbone extends it."""
+    """Keys of a stored clip, its sound and its latents. Footage has no latents and no prompt."""
 
     clip: str
     frames: int
+    sound: str | None = None
     latents: str | None = None
+    prompt: str | None = None
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 
 from torch import Tensor
 
-from fw_core import video
+from fw_core import sound, video
 from fw_core.digest import digest, file_digest
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Chunk, Format, Shot
@@ -21,9 +22,13 @@ MOST_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Footage:
-    """A stored video, as it came, and the part to use. With `seconds` at 0 that runs to the end."""
+    """A stored video, as it came, and the part to use. With `seconds` at 0 that runs to the end.
+
+    `sound` is already cut to begin at `start`.
+    """
 
     clip: str
+    sound: str | None = None
     start: float = 0
     seconds: float = 0
 
@@ -42,21 +47,31 @@ def _length(claimed: float, start: float, seconds: float) -> float:
 
 def store_file(store: Store, path: Path, start: float = 0, seconds: float = 0) -> Footage:
     """Keeps a copy, since the user's file may change or go."""
-    _length(video.probe(path)[1], start, seconds)
+    length = _length(video.probe(path)[1], start, seconds)
     key = file_digest(path)
     store.put_clip(key, lambda draft: shutil.copyfile(path, draft))
-    return Footage(key, start, seconds)
+    blocks, sound_key = sound.from_video(path, start), None
+    if (first := next(blocks, None)) is not None:
+        sound_key, whole = digest("sound", key, float(start), float(seconds)), chain([first], blocks)
+        store.put_sound(sound_key, sound.fitted(whole, round(length * video.SAMPLE_RATE)) if length else whole)
+    return Footage(key, sound_key, start, seconds)
 
 
-def store_frames(store: Store, frames: Tensor, fps: Fraction, progress: Progress = silent) -> Footage:
-    """From [F, H, W, C] in 0..1."""
+def store_frames(
+    store: Store, frames: Tensor, fps: Fraction, waveform: tuple[Tensor, int] | None = None, progress: Progress = silent
+) -> Footage:
+    """From [F, H, W, C] in 0..1, and ([channels, samples], samples a second)."""
     if not len(frames):
         raise FilmWeaverError("The video has no frames. Wire one that has.")
     fps = fps.limit_denominator(1001)
     key = digest("frames", frames, str(fps))
     pictures = reported(map(from_floats, frames), len(frames), progress)
     store.put_clip(key, lambda draft: video.write(draft, pictures, fps, video.LOSSLESS))
-    return Footage(key)
+    sound_key = None
+    if waveform and waveform[0].numel():
+        sound_key = digest("sound", waveform)
+        store.put_sound(sound_key, sound.from_waveform(*waveform))
+    return Footage(key, sound_key)
 
 
 def as_shot(store: Store, source: Footage | Still, form: Format | None = None, progress: Progress = silent) -> Shot:
@@ -68,16 +83,16 @@ def as_shot(store: Store, source: Footage | Still, form: Format | None = None, p
     if isinstance(source, Still):
         picture = store.image(source.image)
         target = form or Format(picture.shape[1], picture.shape[0], Fraction(24))
-        pictures, expected, origin = iter([picture]), 1, [source.image, 0.0, 0.0]
+        pictures, expected, heard = iter([picture]), 1, None
     else:
         path = store.clip_path(source.clip)
         own, claimed = video.probe(path)
         target = form or own
         pictures = video.read_at(path, target.fps, source.start, source.seconds)
         expected = max(round(_length(claimed, source.start, source.seconds) * target.fps), 1)
-        origin = [source.clip, float(source.start), float(source.seconds)]
-    key = digest("shot", origin, target.width, target.height, str(target.fps))
+        heard = source.sound
+    key = digest("shot", astuple(source), target.width, target.height, str(target.fps))
     fitted = (cover(picture, target.width, target.height) for picture in reported(pictures, expected, progress))
     store.put_clip(key, lambda draft: video.write(draft, fitted, target.fps, video.LOSSLESS))
     frames = video.count_frames(store.clip_path(key))
-    return Shot(target, (Chunk(key, frames),), frames)
+    return Shot(target, (Chunk(key, frames, heard),), frames)

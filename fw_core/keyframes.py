@@ -55,5 +55,5 @@ def with_keyframes(store: Store, shot: Shot, progress: Progress = silent) -> Key
         return torch.tensor(choose(np.array(sharpness), np.stack(thumbnails), window, most)) * _STRIDE
 
     key = digest("keyframes", _RULES_VERSION, [chunk.clip for chunk in shot.chunks], shot.frames)
-    numbers = store.tensor_or(key, frame_numbers)[0].tolist()
+    numbers = store.tensor_or(key, frame_numbers).tolist()
     return KeyedShot(shot, tuple((number, store.put_image(next(store.frames(shot, number)))) for number in numbers))

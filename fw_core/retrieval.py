@@ -120,7 +120,7 @@ def retrieve(
     jobs = [("picture", keyframe.image, embed_picture) for keyframe in keyframes]
     jobs += [("text", text, clip.embed_text) for text in (_NEUTRAL, *asked)]
     embeddings = [
-        store.tensor_or(digest(kind, clip.identity, what), partial(embed, what))[0]
+        store.tensor_or(digest(kind, clip.identity, what), partial(embed, what))
         for kind, what, embed in reported(jobs, len(jobs), progress)
     ]
     pictures, neutral, texts = torch.cat(embeddings).split([len(keyframes), 1, len(asked)])

@@ -1,7 +1,7 @@
 """The folder that holds every result under a digest of what made it. docs/store.md gives the layout."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -13,14 +13,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save_file
 from torch import Tensor
 
-from fw_core import video
+from fw_core import sound, video
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic
-from fw_core.film import Shot
+from fw_core.film import Chunk, Shot
 from fw_core.pictures import Picture
 
 VERSION = 1
+Tensors = dict[str, Tensor]
 
 
 class Store:
@@ -48,21 +49,27 @@ class Store:
     def _tensor_path(self, key: str) -> Path:
         return self._path("tensors", key, ".safetensors")
 
-    def tensor(self, key: str) -> Tensor:
-        return load(self._existing(self._tensor_path(key)).read_bytes())["value"]
+    def tensors(self, key: str) -> Tensors:
+        return load(self._existing(self._tensor_path(key)).read_bytes())
 
-    def tensor_or(self, key: str, make: Callable[[], Tensor]) -> tuple[Tensor, bool]:
-        """The tensor, and whether it was already stored. One that is missing or damaged is made and stored first."""
+    def find(self, key: str) -> Tensors | None:
+        """None for an entry that is missing or damaged."""
         try:
-            return load(self._tensor_path(key).read_bytes())["value"], True
+            return load(self._tensor_path(key).read_bytes())
         except (FileNotFoundError, SafetensorError):
-            pass
-        tensor = make().detach().cpu().contiguous()
-        if not tensor.isfinite().all():
+            return None
+
+    def put(self, key: str, tensors: Tensors) -> Tensors:
+        """Gives them back as `find` will."""
+        tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise FilmWeaverError("The model gave NaN or infinite values. Load it in a higher precision, such as bf16.")
         with atomic(self._tensor_path(key)) as draft:
-            save_file({"value": tensor}, draft)
-        return tensor, False
+            save_file(tensors, draft)
+        return tensors
+
+    def tensor_or(self, key: str, make: Callable[[], Tensor]) -> Tensor:
+        return (self.find(key) or self.put(key, {"value": make()}))["value"]
 
     def put_image(self, picture: Picture) -> str:
         key = digest(torch.tensor(picture))
@@ -96,3 +103,24 @@ class Store:
             if start < first + chunk.frames and first < shot.frames:
                 yield from video.read_clip(self.clip_path(chunk.clip), max(start - first, 0), shot.frames - first)
             first += chunk.frames
+
+    def put_sound(self, key: str, blocks: Iterable[video.Block]) -> None:
+        path = self._path("sounds", key, ".wav")
+        if not path.exists():
+            with atomic(path) as draft:
+                sound.write(draft, blocks)
+
+    def sound(self, shot: Shot, start: int = 0) -> Iterator[video.Block]:
+        """A shot's sound from sample `start` to its out-point. Each chunk's is fitted to its frames, or is silence."""
+        frames = 0
+        for chunk in shot.chunks:
+            begin = sound.samples_in(frames, shot.format.fps)
+            frames += chunk.frames
+            count = sound.samples_in(min(frames, shot.frames), shot.format.fps) - max(begin, start)
+            if count > 0:
+                path = chunk.sound and self._existing(self._path("sounds", chunk.sound, ".wav"))
+                yield from sound.fitted(sound.read(path, max(start - begin, 0)) if path else (), count)
+
+    def holds(self, chunk: Chunk) -> bool:
+        heard = chunk.sound is None or self._path("sounds", chunk.sound, ".wav").exists()
+        return heard and self._path("clips", chunk.clip, ".video").exists()

@@ -12,10 +12,14 @@ from typing import Any, cast
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from numpy.typing import NDArray
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Format
 from fw_core.pictures import Picture
+
+SAMPLE_RATE = 48_000
+Block = NDArray[np.int16]  # [samples, 2]
 
 _BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer alike
 # libswscale's ACCURATE_RND, FULL_CHR_H_INT and FULL_CHR_H_INP. Without them a round trip darkens by 2 of 255.
@@ -29,16 +33,43 @@ class Encoding:
     pixels: str
     options: dict[str, str]
     container_options: dict[str, str]
+    sound_codec: str = ""
 
 
 LOSSLESS = Encoding("matroska", "ffv1", "bgr0", {"level": "3", "g": "1"}, {})
 DELIVERY = {
-    "mp4": Encoding("mp4", "libx264", "yuv420p", {"crf": "16", "preset": "veryfast"}, {"movflags": "+faststart"}),
-    "webm": Encoding("webm", "libvpx-vp9", "yuv420p", {"crf": "22", "b": "0", "cpu-used": "4", "row-mt": "1"}, {}),
+    "mp4": Encoding(
+        "mp4", "libx264", "yuv420p", {"crf": "16", "preset": "veryfast"}, {"movflags": "+faststart"}, "aac"
+    ),
+    "webm": Encoding(
+        "webm", "libvpx-vp9", "yuv420p", {"crf": "22", "b": "0", "cpu-used": "4", "row-mt": "1"}, {}, "libopus"
+    ),
 }
 
 
-def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Encoding) -> None:
+class _SoundTrack:
+    """Written in step with the picture, so that neither waits in memory for the other."""
+
+    def __init__(self, container: av.container.OutputContainer, codec: str, blocks: Iterable[Block]) -> None:
+        self._container, self._blocks, self._written = container, iter(blocks), 0
+        self._stream = cast(av.AudioStream, container.add_stream(codec, SAMPLE_RATE, layout="stereo"))
+        self._stream.bit_rate = 192_000
+
+    def catch_up(self, seconds: Fraction | float) -> None:
+        while self._written < seconds * SAMPLE_RATE and (block := next(self._blocks, None)) is not None:
+            frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "s16", "stereo")
+            frame.sample_rate, frame.pts, frame.time_base = SAMPLE_RATE, self._written, Fraction(1, SAMPLE_RATE)
+            self._container.mux(self._stream.encode(frame))
+            self._written += len(block)
+
+    def finish(self) -> None:
+        self.catch_up(inf)
+        self._container.mux(self._stream.encode())
+
+
+def write(
+    path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Encoding, sound: Iterable[Block] | None = None
+) -> None:
     """The size is the first picture's. YUV is converted by, and tagged as, limited-range BT.709."""
     yuv = encoding.pixels.startswith("yuv")
     colour: dict[str, Any] = {"dst_colorspace": Colorspace.ITU709, "dst_color_range": ColorRange.MPEG} if yuv else {}
@@ -51,6 +82,7 @@ def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Enco
             context = stream.codec_context
             context.colorspace = context.color_primaries = context.color_trc = _BT709
             context.color_range = ColorRange.MPEG
+        track = None if sound is None else _SoundTrack(container, encoding.sound_codec, sound)
         for index, picture in enumerate(pictures):
             if index == 0:
                 stream.height, stream.width = picture.shape[:2]
@@ -58,27 +90,26 @@ def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Enco
             frame = converter.reformat(frame, format=encoding.pixels, interpolation=_EXACT, **colour)
             frame.pts = index
             container.mux(stream.encode(frame))
+            if track:
+                track.catch_up(index / fps)
         container.mux(stream.encode())
+        if track:
+            track.finish()
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[av.VideoStream]:
+def opened(path: Path) -> Iterator[av.container.InputContainer]:
     try:
         # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
         with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             if not container.streams.video:
                 raise FilmWeaverError("The file has no picture in it. Choose a video.")
-            stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
-            yield stream
+            container.streams.video[0].thread_type = "AUTO"
+            yield container
     except av.FFmpegError as error:
         raise FilmWeaverError(
             f"The video is damaged or of an unknown kind ({error.strerror}). Save it again."
         ) from error
-
-
-def _decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    return cast(av.container.InputContainer, stream.container).decode(stream)
 
 
 def _picture(frame: av.VideoFrame, converter: VideoReformatter, aspect: Fraction | None = None) -> Picture:
@@ -89,28 +120,29 @@ def _picture(frame: av.VideoFrame, converter: VideoReformatter, aspect: Fraction
 
 
 def read_clip(path: Path, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
-    """Frames by number."""
+    """Frames by number. `start` is for `LOSSLESS` clips, where each frame is a packet that decodes alone."""
     converter = VideoReformatter()
-    with _opened(path) as stream:
-        for frame in islice(_decoded(stream), start, stop):
+    with opened(path) as container:
+        packets = islice(container.demux(container.streams.video[0]), start, None)
+        frames = (frame for packet in packets for frame in packet.decode())
+        for frame in islice(frames, None if stop is None else stop - start):
             yield _picture(frame, converter)
 
 
 def count_frames(path: Path) -> int:
-    """For our own clips, where a packet is a frame."""
-    with _opened(path) as stream:
-        return sum(packet.size > 0 for packet in cast(av.container.InputContainer, stream.container).demux(stream))
+    """For `LOSSLESS` clips."""
+    with opened(path) as container:
+        return sum(packet.size > 0 for packet in container.demux(video=0))
 
 
 def probe(path: Path) -> tuple[Format, float]:
     """The format as it is shown, and the seconds that the file claims to last."""
-    with _opened(path) as stream:
-        frame = next(_decoded(stream), None)
+    with opened(path) as container:
+        stream, frame = container.streams.video[0], next(container.decode(video=0), None)
         if frame is None:
             raise FilmWeaverError("The video has no frames. Choose another.")
         height, width = _picture(frame, VideoReformatter(), stream.sample_aspect_ratio).shape[:2]
-        seconds = (cast(av.container.InputContainer, stream.container).duration or 0) / av.time_base
-        return Format(width, height, _rate(stream)), seconds
+        return Format(width, height, _rate(stream)), (container.duration or 0) / av.time_base
 
 
 def _rate(stream: av.VideoStream) -> Fraction:
@@ -124,8 +156,9 @@ def read_at(path: Path, fps: Fraction, start: float = 0, seconds: float = 0) -> 
     """
     converter, tick = VideoReformatter(), 0
     end = start + seconds if seconds else inf
-    with _opened(path) as stream:
-        for frame, until in _with_end_times(stream):
+    with opened(path) as container:
+        stream = container.streams.video[0]
+        for frame, until in _with_end_times(container.decode(stream), float(1 / _rate(stream))):
             picture = None
             while start + (tick + 0.5) / fps < min(until, end):
                 picture = _picture(frame, converter, stream.sample_aspect_ratio) if picture is None else picture
@@ -139,9 +172,7 @@ def read_at(path: Path, fps: Fraction, start: float = 0, seconds: float = 0) -> 
             yield _picture(frame, converter, stream.sample_aspect_ratio)
 
 
-def _with_end_times(stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame, float]]:
-    usual = float(1 / _rate(stream))
-    frames = _decoded(stream)
+def _with_end_times(frames: Iterator[av.VideoFrame], usual: float) -> Iterator[tuple[av.VideoFrame, float]]:
     shown = next(frames)
     origin, now = shown.time or 0.0, 0.0
     for frame in frames:

@@ -12,11 +12,11 @@ from fw_core.clip import CONFIG_FILE, DEFAULT_CLIP, Clip, load_clip
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Film, Keyframe, Shot
 from fw_core.footage import Still
-from fw_core.pictures import from_floats
+from fw_core.pictures import cut_out, from_floats
 from fw_core.retrieval import STRATEGIES, retrieve
 
 from . import edges
-from .host import CATEGORY, StoreNode, open_store, progress_bar
+from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import counted, length, picture, report
 
 CLIP_FOLDER = "open_clip"
@@ -75,7 +75,7 @@ class FWShotCacheRetrieve(StoreNode):
     @classmethod
     def execute(cls, film: Film, prompt: str, k: int, strategy: str, clip_model: str) -> io.NodeOutput:
         store, keyframes = open_store(), edges.wired("film", film, Film).keyframes
-        found = retrieve(store, _clip(clip_model), keyframes, prompt, k, strategy, progress_bar())
+        found = retrieve(store, _clip(clip_model), keyframes, prompt, k, strategy, ProgressBar())
         picks = [picture(store, pick.keyframe, score=round(pick.score, 4), query=pick.query) for pick in found.picks]
         lines = [f"Picked {len(picks)} of {counted(len(keyframes), 'keyframe')}"]
         lines += dict.fromkeys(f"Shot {pick.keyframe.shot} for \u201c{pick.query}\u201d" for pick in found.picks)
@@ -87,6 +87,7 @@ class FWShotCacheManual(StoreNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         image = io.Image.Input("image", tooltip="A character, object or place. Each image of a batch counts as one.")
+        mask = io.Mask.Input("mask", tooltip="Cuts the subject of the image with this number out, on white.")
         return io.Schema(
             node_id="FWShotCacheManual",
             display_name="FW Shot Cache (manual refs)",
@@ -101,14 +102,25 @@ class FWShotCacheManual(StoreNode):
                     template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MOST_KEYFRAMES),
                     tooltip="A new socket appears as you wire each one.",
                 ),
+                io.Autogrow.Input(
+                    "masks",
+                    template=io.Autogrow.TemplatePrefix(mask, prefix="mask", min=0, max=_MOST_KEYFRAMES),
+                    optional=True,
+                    tooltip="mask0 goes with image0, and so on.",
+                ),
             ],
             outputs=[edges.ShotCache.Output("shot_cache", tooltip="Wire it to FW Sample Chunk.")],
             has_intermediate_output=True,
         )
 
     @classmethod
-    def execute(cls, images: dict[str, Tensor | None], shot_cache: ShotCache | None = None) -> io.NodeOutput:
-        frames = [frame for batch in images.values() if batch is not None for frame in batch]
+    def execute(
+        cls, images: dict[str, Tensor], shot_cache: ShotCache | None = None, masks: dict[str, Tensor] | None = None
+    ) -> io.NodeOutput:
+        by_image = {name.replace("mask", "image"): mask for name, mask in (masks or {}).items()}
+        if spare := sorted(by_image.keys() - images.keys()):
+            raise FilmWeaverError(f"A mask is wired for {spare[0]}, which is empty. Give each mask its image's number.")
+        frames = [frame for name, batch in images.items() for frame in cut_out(batch, by_image.get(name))]
         if len(frames) > _MOST_KEYFRAMES:
             raise FilmWeaverError(f"{len(frames)} reference images are wired. Keep {_MOST_KEYFRAMES} or fewer.")
         store, cache = open_store(), edges.if_wired("shot_cache", shot_cache, ShotCache) or ShotCache()
@@ -141,7 +153,7 @@ class FWTemporalCache(StoreNode):
         store = open_store()
         if isinstance(source, Input.Video):
             cache = TemporalCache(edges.stored_video(store, source))
-            return io.NodeOutput(cache, ui=report(["Continues the video", edges.SOUND_NOTICE]))
+            return io.NodeOutput(cache, ui=report(["Continues the video"]))
         if isinstance(source, Tensor):
             if len(source) != 1:
                 raise FilmWeaverError(

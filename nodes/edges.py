@@ -13,7 +13,7 @@ from fw_core.footage import Footage, store_file, store_frames
 from fw_core.render import checked_prompt
 from fw_core.store import Store
 
-from .host import progress_bar
+from .host import ProgressBar
 
 Value = TypeVar("Value")
 
@@ -22,8 +22,6 @@ Shot = io.Custom("FW_SHOT")
 Film = io.Custom("FW_FILM")
 ShotCache = io.Custom("FW_SHOT_CACHE")
 TemporalCache = io.Custom("FW_TEMPORAL_CACHE")
-
-SOUND_NOTICE = "Only the picture is kept, without sound."
 
 
 def wired(name: str, value: object, kind: type[Value]) -> Value:
@@ -48,7 +46,8 @@ def prompt_check(prompt: str | None) -> bool | str:
 def stored_video(store: Store, video: Any) -> Footage:
     if not isinstance(video, InputImpl.VideoFromFile):
         parts = video.get_components()
-        return store_frames(store, parts.images, parts.frame_rate, progress_bar())
+        sound = (parts.audio["waveform"][0], int(parts.audio["sample_rate"])) if parts.audio else None
+        return store_frames(store, parts.images, parts.frame_rate, sound, ProgressBar())
     source, trim = video.get_stream_source(), video.get_active_trim_window()
     if not isinstance(source, BytesIO):
         return store_file(store, Path(source), *trim)

@@ -8,7 +8,6 @@ import comfy.utils
 import folder_paths
 from comfy_api.latest import io
 
-from fw_core.progress import Progress
 from fw_core.store import Store
 
 CATEGORY = "FilmWeaver"
@@ -18,14 +17,21 @@ def open_store() -> Store:
     return Store(Path(folder_paths.get_output_directory()) / "filmweaver" / "store")
 
 
-def progress_bar() -> Progress:
-    bar = comfy.utils.ProgressBar(1)
+class ProgressBar:
+    """The running node's bar, as a `Progress`. Each call is also where Cancel takes effect."""
 
-    def progress(done: int, total: int) -> None:
+    def __init__(self) -> None:
+        self._bar = comfy.utils.ProgressBar(1)
+        self._preview: object = None
+
+    def show(self, preview: object) -> None:
+        """Sends a live preview with the next update."""
+        self._preview = preview
+
+    def __call__(self, done: int, total: int) -> None:
         comfy.model_management.throw_exception_if_processing_interrupted()  # the bar skips this when it throttles
-        bar.update_absolute(done, total)
-
-    return progress
+        self._bar.update_absolute(done, total, self._preview)
+        self._preview = None
 
 
 class StoreNode(io.ComfyNode):

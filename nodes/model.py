@@ -4,16 +4,18 @@ from typing import Any
 
 from comfy_api.latest import io
 
+from fw_core.backbone import Model
 from fw_core.errors import FilmWeaverError
 
 from . import edges
-from .backbones import demo, hunyuan
+from .backbones import demo, h3, hunyuan, ltx, storymem, svi, vace
 from .backbones.fingerprint import upstream_digest
+from .backbones.wiring import Wiring
 from .host import CATEGORY
-from .report import report
+from .report import counted, report
 
-# Each has `inputs()`, and `load(settings, upstream)`, where `upstream` digests the nodes behind a wired input.
-BACKBONES = {"demo": demo, "hunyuan": hunyuan}
+# Each has `inputs()` and `load(wiring)`.
+BACKBONES = {"demo": demo, "vace": vace, "h3": h3, "storymem": storymem, "svi": svi, "ltx": ltx, "hunyuan": hunyuan}
 
 
 class FWLoadModel(io.ComfyNode):
@@ -28,8 +30,17 @@ class FWLoadModel(io.ComfyNode):
                 io.DynamicCombo.Input(
                     "backbone",
                     options=[io.DynamicCombo.Option(name, family.inputs()) for name, family in BACKBONES.items()],
-                    tooltip="demo draws simple shapes on any CPU. hunyuan is the paper's model at full size.",
-                )
+                    tooltip="demo draws simple shapes on any CPU. For real pictures, start with vace.",
+                ),
+                io.Boolean.Input(
+                    "correct_drift",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Holds colour and contrast to each shot's opening. Turn it off for a slow change of light.",
+                ),
+                io.Sampler.Input("sampler", optional=True, tooltip="Used in place of the sampler chosen above."),
+                io.Sigmas.Input("sigmas", optional=True, tooltip="Used in place of the steps and scheduler above."),
             ],
             outputs=[edges.Model.Output("model", tooltip="Wire it to every FW Sample Chunk.")],
             hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
@@ -37,15 +48,20 @@ class FWLoadModel(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, backbone: dict[str, Any] | None = None) -> io.NodeOutput:
+    def execute(
+        cls, backbone: dict[str, Any] | None = None, correct_drift: bool = True, sampler: Any = None, sigmas: Any = None
+    ) -> io.NodeOutput:
         if backbone is None:  # the host drops a choice that it does not know
             raise FilmWeaverError(f"Set `backbone` to one of {', '.join(BACKBONES)}.")
         graph = cls.hidden.dynprompt
         links = graph.get_node(cls.hidden.unique_id)["inputs"]
-        loaded = BACKBONES[backbone["backbone"]].load(
-            backbone, lambda name: upstream_digest(graph, links[f"backbone.{name}"])
-        )
+        wiring = Wiring(backbone, lambda name: upstream_digest(graph, links[name]), sampler, sigmas)
+        loaded = BACKBONES[backbone["backbone"]].load(wiring)
         about = loaded.description
         modes = sorted(map(int, about.modes))
-        lines = [f"{about.name[0].upper()}{about.name[1:]}, {about.format}", f"Modes: {', '.join(map(str, modes))}"]
-        return io.NodeOutput(loaded, ui=report(lines, notices=loaded.standing_notices, modes=modes))
+        lines = [
+            f"{about.name[0].upper()}{about.name[1:]}, {about.format}",
+            f"Modes {', '.join(map(str, modes))}; up to {counted(about.most_references, 'keyframe')}",
+            *(["With sound"] if about.sound else []),
+        ]
+        return io.NodeOutput(Model(loaded, correct_drift), ui=report(lines, notices=wiring.notices, modes=modes))

@@ -11,7 +11,7 @@ from fw_core.export import preview
 from fw_core.film import Keyframe, Shot
 from fw_core.store import Store
 
-from .host import progress_bar
+from .host import ProgressBar
 
 
 def location(path: Path, folder: str) -> dict[str, str]:
@@ -40,7 +40,7 @@ def preview_file(store: Store, shot: Shot, start: int = 0) -> Path:
     name = digest([chunk.clip for chunk in shot.chunks], shot.frames, start)
     path = Path(folder_paths.get_temp_directory()) / "filmweaver" / f"{name}.mp4"
     if not path.exists():
-        preview(store, shot, path, start, progress_bar())
+        preview(store, shot, path, start, ProgressBar())
     return path
 
 

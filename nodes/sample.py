@@ -2,13 +2,13 @@
 
 from comfy_api.latest import InputImpl, io
 
-from fw_core.backbone import Backbone
+from fw_core.backbone import Model
 from fw_core.caches import ShotCache, TemporalCache
 from fw_core.footage import MOST_SECONDS
 from fw_core.render import render
 
 from . import edges
-from .host import CATEGORY, StoreNode, open_store, progress_bar
+from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import counted, length, location, picture, preview_file, report
 
 
@@ -57,23 +57,24 @@ class FWSampleChunk(StoreNode):
     @classmethod
     def execute(
         cls,
-        model: Backbone,
+        model: Model,
         prompt: str,
         seconds: float,
         seed: int,
         shot_cache: ShotCache | None = None,
         temporal_cache: TemporalCache | None = None,
     ) -> io.NodeOutput:
-        store = open_store()
+        store, bar = open_store(), ProgressBar()
         done = render(
-            edges.wired("model", model, Backbone),  # type: ignore[type-abstract]
+            edges.wired("model", model, Model),
             store,
             prompt,
             seconds,
             seed,
             edges.if_wired("shot_cache", shot_cache, ShotCache),
             edges.if_wired("temporal_cache", temporal_cache, TemporalCache),
-            progress_bar(),
+            bar,
+            bar.show,
         )
         shot = done.shot
         lines = [

@@ -6,6 +6,7 @@ It also makes their inputs and thumbnails, and the README's pictures: python -m 
 import json
 import sys
 from fractions import Fraction
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,26 +18,31 @@ from playwright.sync_api import Page
 from fw_core import video
 from fw_core.demo.world import Scenes, Takes, distances, paint
 from fw_core.pictures import Picture, from_floats
-from tools.comfyui import Server, frontend, open_workflow, press_run
+from tools.comfyui import Server, frontend, model_links, open_workflow, press_run
 from tools.paths import NO_COMFYUI, PACK, find_comfyui
 
 WORKFLOWS, IMAGES = PACK / "workflows", PACK / "docs" / "images"
 # Each has room for what the node shows once it has run.
 _HEIGHTS = {
-    "FWLoadModel": 290,
-    "FWSampleChunk": 630,
+    "FWLoadModel": 360,
+    "FWSampleChunk": 640,
     "FWShotCacheRetrieve": 440,
-    "FWShotCacheManual": 280,
+    "FWShotCacheManual": 320,
     "FWTemporalCache": 100,
     "FWAppendShot": 250,
-    "FWExportFilm": 470,
+    "FWExportFilm": 540,
     "LoadImage": 320,
     "LoadVideo": 440,
 }
-_BUILD = """async ([prompt, layout, heights]) => {
+_BUILD = """async ([prompt, layout, heights, links]) => {
   await app.loadApiJson(prompt, "workflow");
   const place = (node, [x, y, width, height]) => { node.pos = [x, y]; node.setSize([width, height]); };
-  for (const node of app.graph.nodes) place(node, [...layout.nodes[node.id], 300, heights[node.type]]);
+  for (const node of app.graph.nodes) {
+    const [x, y, height] = layout.nodes[node.id];
+    place(node, [x, y, 300, height ?? heights[node.type] ?? node.computeSize()[1]]);
+    const models = links.filter((link) => Object.values(prompt[node.id].inputs).includes(link.name));
+    if (models.length) node.properties.models = models;
+  }
   const note = LiteGraph.createNode("MarkdownNote", "Read me");
   app.graph.add(note);
   note.widgets[0].value = layout.note;
@@ -53,7 +59,7 @@ _BUILD = """async ([prompt, layout, heights]) => {
   }
   const ui = app.graph.serialize();
   delete ui.id;
-  ui.extra.ds = { scale: 0.65, offset: [130, 260] };
+  ui.extra.ds = { scale: 0.65, offset: [130 - Math.min(...app.graph.nodes.map((node) => node.pos[0])), 260] };
   return ui;
 }"""
 
@@ -82,10 +88,15 @@ def _thumbnail(frames: list[Image.Image], path: Path) -> None:
     sheet.save(path, quality=88)
 
 
-def _screenshot(page: Page, path: Path) -> None:
-    page.evaluate("app.canvas.ds.scale = 1; app.canvas.ds.offset = [110, 200]; app.canvas.setDirty(true, true)")
+def _screenshot(page: Page, left: int, width: int, height: int) -> Image.Image:
+    """Of the graph from x = `left`, at full scale."""
+    page.evaluate(
+        f"app.canvas.ds.scale = 1; app.canvas.ds.offset = [{110 - left}, 200]; app.canvas.setDirty(true, true)"
+    )
     page.wait_for_timeout(3000)  # for the players to show their first frames
-    page.screenshot(path=path, clip={"x": 80, "y": 110, "width": 2100, "height": 1500})
+    return Image.open(BytesIO(page.screenshot(clip={"x": 80, "y": 110, "width": width, "height": height}))).convert(
+        "RGB"
+    )
 
 
 def main() -> None:
@@ -100,13 +111,17 @@ def main() -> None:
         for name, layout in layouts.items():
             path = WORKFLOWS / f"{name}.json"
             prompt = json.loads((WORKFLOWS / "api" / path.name).read_bytes())
-            ui = page.evaluate(_BUILD, [prompt, json.loads(json.dumps(layout)), _HEIGHTS])
+            ui = page.evaluate(_BUILD, [prompt, json.loads(json.dumps(layout)), _HEIGHTS, model_links()])
             path.write_text(json.dumps(ui, indent=1) + "\n")
             open_workflow(page, path)
+            if prompt["1"]["inputs"]["backbone"] != "demo":  # with no weights to run, the graph is its picture
+                _screenshot(page, -360, 1080, 1080).resize((512, 512)).save(path.with_suffix(".jpg"), quality=88)
+                continue
             film = next(report["file"] for report in press_run(page, server).values() if "file" in report)
             frames = [Image.fromarray(picture) for picture in video.read_clip(server.saved(film))]
             _thumbnail(frames, path.with_suffix(".jpg"))
-            _screenshot(page, IMAGES / "four_modes.png" if name == "four_modes" else Path(f"/tmp/{name}.png"))
+            if name == "four_modes":
+                _screenshot(page, 0, 2100, 1510).save(IMAGES / "four_modes.png", optimize=True)
             if name == "three_shot_film":
                 frames[0].save(IMAGES / "demo.webp", save_all=True, append_images=frames[1:], duration=42, quality=85)
 

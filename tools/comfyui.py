@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.error import URLError
 
+import yaml
 from playwright.sync_api import Page, sync_playwright
 
 from examples.queue_workflow import call, queue, wait
@@ -20,12 +21,26 @@ from tools.paths import PACK, find_chromium
 _START_SECONDS = 300
 
 
+def model_links() -> list[dict[str, str]]:
+    """Every model that a workflow names, as the frontend wants it described."""
+    folders = yaml.safe_load((PACK / "tools" / "model_links.yaml").read_bytes())
+    return [
+        {"name": url.rsplit("/")[-1], "url": url, "directory": name} for name, urls in folders.items() for url in urls
+    ]
+
+
 class Server:
-    """On loopback and the CPU, with its own empty models, input, output and user folders under `base`."""
+    """On loopback and the CPU, with its own folders under `base`.
+
+    The workflows' models are there as empty files, which is enough for a workflow to load and to pass validation.
+    """
 
     def __init__(self, comfyui: Path, base: Path, *other_packs: Path) -> None:
         self._comfyui, self.base = comfyui, base
         self.output, self.input, self.models = base / "output", base / "input", base / "models"
+        for link in model_links():
+            (self.models / link["directory"]).mkdir(parents=True, exist_ok=True)
+            (self.models / link["directory"] / link["name"]).touch()
         shipped = ("__init__.py", "fw_core", "nodes", "web", "workflows")
         for pack in other_packs:
             shutil.copytree(pack, base / "custom_nodes" / pack.name)
@@ -95,7 +110,7 @@ def open_workflow(page: Page, path: Path) -> None:
 
 
 def press_run(page: Page, server: Server) -> dict[str, Any]:
-    """Each FilmWeaver node's report, by node id."""
+    """Each FilmWeaver node's report, by node id. A refusal is a `RuntimeError`, and a failed node a `QueueError`."""
     with page.expect_response(
         lambda response: response.url.endswith("/prompt") and response.request.method == "POST"
     ) as sent:

@@ -1,4 +1,5 @@
-# Where each node of workflows/api/*.json sits in its UI workflow. A group is drawn around its nodes.
+# Where each node of workflows/api/*.json sits in its UI workflow. A third number is a height of its own.
+# A group is drawn around its nodes.
 four_modes:
   note: |
     ## The four modes
@@ -12,7 +13,7 @@ four_modes:
     | both | 4: extend that |
 
     Press **Run**. The first run downloads CLIP (605 MB).
-  note_at: [0, 350, 300, 300]
+  note_at: [0, 420, 300, 300]
   nodes: {1: [0, 0], 2: [360, 0], 3: [720, 130], 4: [1050, 0], 5: [1410, 0], 6: [0, 830], 7: [360, 750], 8: [720, 930],
           9: [1050, 750], 10: [1410, 750], 11: [1740, 750]}
   groups:
@@ -31,10 +32,11 @@ three_shot_film:
     - **Another shot:** copy the three nodes of shot 3.
 
     The demo model knows *ball, box, cone; circles, paces, bobs; wide, close-up*, and colours such as *red* or *blue*.
-  note_at: [0, 350, 300, 300]
-  nodes: {1: [0, 0], 2: [360, 0], 3: [690, 0], 4: [1050, 0], 5: [1380, 0], 6: [1710, 0], 7: [360, 750], 8: [690, 750],
+  note_at: [0, 420, 300, 300]
+  nodes: &three_shots
+         {1: [0, 0], 2: [360, 0], 3: [690, 0], 4: [1050, 0], 5: [1380, 0], 6: [1710, 0], 7: [360, 750], 8: [690, 750],
           9: [1020, 750], 10: [1380, 750]}
-  groups:
+  groups: &three_groups
     Shot 1: [2, 3]
     Shot 2: [4, 5, 6]
     Shot 3: [7, 8, 9]
@@ -46,7 +48,7 @@ concept_injection:
     Press **Run**: the prompt names no colour, and the box is the one in the pictures.
 
     The demo model takes only colours from a reference, and redraws them in its own world of one bright shape on a dark ground.
-  note_at: [0, 350, 300, 300]
+  note_at: [0, 420, 300, 300]
   nodes: {1: [0, 0], 2: [360, 0], 3: [360, 370], 4: [690, 130], 5: [1050, 0], 6: [1410, 0], 7: [1740, 0]}
   groups:
     References: [2, 3, 4]
@@ -59,9 +61,56 @@ extend_video:
     To start from a picture, wire **Load Image** into the first FW Temporal Cache in place of Load Video.
 
     The demo model can only draw its own world, so it continues other footage as one bright shape on a dark ground.
-  note_at: [0, 350, 300, 300]
+  note_at: [0, 420, 300, 300]
   nodes: {1: [0, 0], 2: [360, 0], 3: [360, 500], 4: [720, 0], 5: [1080, 130], 6: [1410, 0], 7: [1770, 0], 8: [2100, 0]}
   groups:
     Your clip or image: [2, 3]
     Carry it on: [4]
     A new prompt mid-shot: [5, 6]
+vace:
+  note: |
+    ## Wan VACE
+    The smallest real model, and Apache-2.0. Download the three files that ComfyUI asks for and press **Run**.
+
+    - **Faster:** put a CausVid LoRA after the model, and choose the *few-step LoRA* recipe.
+    - **Closer likeness:** VACE prefers subjects cut out on white. Add FW Shot Cache (manual refs), with a mask.
+
+    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
+  note_at: [0, 750, 300, 400]
+  nodes: {<<: *three_shots, 1: [0, 0, 560], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360]}
+  groups: {<<: *three_groups, Models: [11, 12, 13]}
+h3:
+  note: |
+    ## MiniMax H3
+    Picture and sound together. Its licence excludes some countries, so read it first.
+
+    Write plain prompts, with any sounds or speech in them. They are wrapped in H3's six sections, unless you write those yourself.
+
+    **Faster:** put the turbo LoRA after the model, and choose the *few-step LoRA* recipe.
+
+    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
+  note_at: [0, 750, 300, 400]
+  nodes: {<<: *three_shots, 1: [0, 0, 470], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360], 14: [-360, 540]}
+  groups: {<<: *three_groups, Models: [11, 12, 13, 14]}
+storymem:
+  note: |
+    ## Wan 2.2 with StoryMem
+    The public model closest to the paper. **Non-commercial.**
+
+    Choose its two LoRAs in FW Load Model, and not in a LoRA loader, which matches none of their names. The T2V pair only makes the first shot: to do without it, start that shot from an image.
+
+    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
+  note_at: [0, 750, 300, 400]
+  nodes: {<<: *three_shots, 1: [0, 0, 680], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360], 14: [-360, 540], 15: [-360, 720], 16: [-360, 900]}
+  groups: {<<: *three_groups, Models: [11, 12, 13, 14, 15, 16]}
+ltx:
+  note: |
+    ## LTX-2.3
+    Picture and sound together. Keyframes become one reference sheet for the Ingredients LoRA, which was trained at 768x448.
+
+    The Shot Cache is experimental here: no one has reported on film frames as panels, or on a sheet and a past together, as in shot 3.
+
+    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
+  note_at: [0, 750, 300, 400]
+  nodes: {<<: *three_shots, 1: [0, 0, 580], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360], 14: [-360, 540]}
+  groups: {<<: *three_groups, Models: [11, 12, 13, 14]}

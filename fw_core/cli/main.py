@@ -39,6 +39,7 @@ def _parser() -> ArgumentParser:
         help="the diffusers repository or folder with a full-size checkpoint's VAE and text encoders",
     )
     render.add_argument("--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="default: the model's")
+    render.add_argument("--no-drift-correction", action="store_true", help="leave colours as the model gave them")
 
     retrieve = verb("retrieve", "Pick the images that a prompt's Shot Cache would hold.")
     retrieve.add_argument("prompt", help="the next shot's prompt")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fw_core.backbone import Backbone
+from fw_core.backbone import Backbone, Model
 from fw_core.cli.bar import bar
 from fw_core.clip import DEFAULT_CLIP, load_clip
 from fw_core.demo import backbone as demo
@@ -36,12 +36,12 @@ def _backbone(arguments: Namespace) -> Backbone:
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     script = read_yaml(arguments.script, Script)
-    backbone = _backbone(arguments)
+    model = Model(_backbone(arguments), correct_drift=not arguments.no_drift_correction)
     clip = load_clip(arguments.clip or DEFAULT_CLIP)
     store = Store(arguments.out / "store")
     results = []
     with bar("sampling", "frame") as progress:
-        for number, rendered in enumerate(render_script(backbone, store, clip, script, progress), 1):
+        for number, rendered in enumerate(render_script(model, store, clip, script, progress), 1):
             results.append(rendered)
             for notice in rendered.notices:
                 tqdm.write(f"Shot {number}: {notice}", sys.stderr)

@@ -22,6 +22,7 @@ class _Codec:
     """The latents are 8x8 whatever the size, which only says how finely they are painted."""
 
     latent_shape = (CHANNELS, CELLS, CELLS)
+    decode_latents = 1
 
     def __init__(self, weights: dict[str, Tensor], size: int) -> None:
         self._network, self._size = DemoCodec().eval(), size
@@ -47,5 +48,6 @@ class _Words:
 
 
 def demo_backbone(checkpoint: Checkpoint, sampler: Sampler, size: int = SIZE) -> WeaveBackbone:
-    description = describe("the demo model", size, size, sampler.steps, decode_latents=1, trained=True)
-    return WeaveBackbone(description, checkpoint.recipe, _Codec(checkpoint.codec, size), _Words(), sampler)
+    codec = _Codec(checkpoint.codec, size)
+    description = describe("the demo model", size, size, sampler.steps, codec.identity)
+    return WeaveBackbone(description, checkpoint.recipe, codec, _Words(), sampler)

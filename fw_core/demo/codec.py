@@ -23,6 +23,10 @@ CELLS = 8
 SKETCH = 32  # the encoder looks at pictures of this size
 FIELD = 64  # the decoder gives distances at this size
 FIELD_UNIT = 0.08  # of the picture's half width; the decoder learns distances out to this far
+_COLOUR_MIDDLE, _COLOUR_GAIN = 0.3, 5
+# From a latent's channels to RGB in -1..1, for live previews.
+PREVIEW_MATRIX = (torch.eye(CHANNELS, 3) * 2 / _COLOUR_GAIN).tolist()
+PREVIEW_BIAS = [2 * _COLOUR_MIDDLE - 1] * 3
 _CELL = SKETCH // CELLS
 _TERMS = [(row, order - row) for order in range(_CELL) for row in range(order + 1)]
 _MOVING_TERMS = 3
@@ -42,7 +46,7 @@ def describe(colour: Tensor, bright: Tensor, bright_before: Tensor) -> Tensor:
     means = F.avg_pool2d(colour.flatten(0, 1), _CELL).unflatten(0, colour.shape[:2]).transpose(1, 2)
     outline = _outline_terms(bright - 0.15)
     moved = _outline_terms(bright - bright_before)[:, :_MOVING_TERMS]
-    return torch.cat([(means - 0.3) * 5, outline, moved], 1)
+    return torch.cat([(means - _COLOUR_MIDDLE) * _COLOUR_GAIN, outline, moved], 1)
 
 
 class _Residual(nn.Module):
@@ -81,8 +85,8 @@ class DemoCodec(nn.Module):
         features = self.far(features + self.whole(F.silu(features).mean((2, 3)))[..., None, None])
         # Each cell votes for each colour, with a weight and a correction to its own mean colour.
         votes = self.votes(features).flatten(2).unflatten(1, (3, 4))
-        means = latents[:, None, :3].flatten(3) / 5 + 0.3
-        colours = ((means + votes[:, :, 1:] / 5) * votes[:, :, :1].softmax(-1)).sum(-1)
+        means = latents[:, None, :3].flatten(3) / _COLOUR_GAIN + _COLOUR_MIDDLE
+        colours = ((means + votes[:, :, 1:] / _COLOUR_GAIN) * votes[:, :, :1].softmax(-1)).sum(-1)
         return self.fields(features).unflatten(1, (FRAMES_PER_LATENT, 3)), colours
 
     def encode(self, frames: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fw_core.backbone import Backbone
+from fw_core.backbone import Model
 from fw_core.clip import Clip
 from fw_core.film import Film
 from fw_core.keyframes import with_keyframes
@@ -14,10 +14,10 @@ from fw_core.store import Store
 
 
 def render_script(
-    backbone: Backbone, store: Store, clip: Clip, script: Script, progress: Progress = silent
+    model: Model, store: Store, clip: Clip, script: Script, progress: Progress = silent
 ) -> Iterator[Rendered]:
     """Progress is in frames of the whole film."""
-    lengths = [frames_in(shot.seconds, backbone.description) for shot in script.shots]
+    lengths = [frames_in(shot.seconds, model.backbone.description) for shot in script.shots]
     film, before, total = Film(), 0, sum(lengths)
     for shot, length in zip(script.shots, lengths, strict=True):
 
@@ -25,7 +25,7 @@ def render_script(
             progress(before + length * done // steps, total)
 
         cache = retrieve(store, clip, film.keyframes, shot.prompt).cache if film.shots else None
-        rendered = render(backbone, store, shot.prompt, shot.seconds, script.seed_of(shot), cache, progress=in_film)
+        rendered = render(model, store, shot.prompt, shot.seconds, script.seed_of(shot), cache, progress=in_film)
         film = film.appended(with_keyframes(store, rendered.shot))
         before += length
         yield rendered

@@ -1,6 +1,5 @@
 """The paper's backbone, put together from a codec, a text encoder and a sampler."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -9,10 +8,12 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from fw_core.backbone import ChunkRequest, Codec, Description
+from fw_core.backbone import ChunkRequest, Decoded, Description, OnStep
 from fw_core.caches import Mode
 from fw_core.digest import digest
 from fw_core.film import Format
+from fw_core.pictures import contain, to_floats
+from fw_core.store import Tensors
 from fw_core.weave.denoiser import Denoiser, Text, add_noise
 from fw_core.weave.layout import CHUNK_LATENTS, FRAMES_PER_LATENT, KEYFRAMES, PAST_LATENTS
 from fw_core.weave.recipe import Recipe
@@ -22,10 +23,23 @@ SIZE_MULTIPLE = 16
 _CODE_VERSION = 1  # raise it when the same inputs would give another chunk
 
 
-class WeaveCodec(Codec, Protocol):
+class Codec(Protocol):
+    """1 + 4n frames [F, H, W, 3] in 0..1 are 1 + n latents [1, C, T, h, w], scaled as the transformer takes them."""
+
+    @property
+    def identity(self) -> str: ...
+
     @property
     def latent_shape(self) -> tuple[int, int, int]:
         """Channels, height and width."""
+
+    @property
+    def decode_latents(self) -> int:
+        """How many past latents are decoded in front of a chunk."""
+
+    def encode(self, frames: Tensor) -> Tensor: ...
+
+    def decode(self, latents: Tensor) -> Tensor: ...
 
 
 class TextEncoder(Protocol):
@@ -46,23 +60,20 @@ class Sampler(Protocol):
     @property
     def steps(self) -> int: ...
 
-    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: Callable[[], None]) -> Tensor:
+    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
         """`seed` is for samplers that draw noise of their own."""
 
 
-def describe(name: str, width: int, height: int, steps: int, decode_latents: int, trained: bool) -> Description:
+def describe(name: str, width: int, height: int, steps: int, codec: str, trained: bool = True) -> Description:
     return Description(
         name=name if trained else f"{name} without FilmWeaver weights",
         format=Format(width, height, FPS),
         size_multiple=SIZE_MULTIPLE,
-        frames_per_latent=FRAMES_PER_LATENT,
-        chunk_latents=CHUNK_LATENTS,
-        past_latents=PAST_LATENTS,
-        decode_latents=decode_latents,
         most_references=KEYFRAMES,
         steps=steps,
+        codec=codec,
         modes=frozenset(Mode if trained else [Mode.NO_CACHE]),
-        for_other_modes="Load a checkpoint or LoRA from `filmweaver train`, or choose the demo backbone.",
+        for_other_modes="Load a checkpoint or LoRA from `filmweaver train`, or choose vace, h3 or demo.",
     )
 
 
@@ -70,32 +81,57 @@ def describe(name: str, width: int, height: int, steps: int, decode_latents: int
 class WeaveBackbone:
     description: Description
     recipe: Recipe
-    codec: WeaveCodec
+    codec: Codec
     text_encoder: TextEncoder
     sampler: Sampler
-    standing_notices: tuple[str, ...] = ()
 
     @cached_property
     def identity(self) -> str:
-        parts = (self.text_encoder.identity, self.sampler.identity, self.codec.latent_shape)
+        parts = (self.text_encoder.identity, self.sampler.identity)
         return digest("weave", _CODE_VERSION, self.recipe.model_dump(), parts)
 
-    def notices(self, prompt: str) -> list[str]:
-        return [*self.standing_notices, *self.text_encoder.notices(prompt)]
+    def chunk_frames(self, held: int, references: int) -> int:
+        return CHUNK_LATENTS * FRAMES_PER_LATENT + (held == 0)
 
-    def sample(self, request: ChunkRequest, on_step: Callable[[], None]) -> Tensor:
+    def notices(self, prompt: str) -> list[str]:
+        return self.text_encoder.notices(prompt)
+
+    def _keyframes(self, request: ChunkRequest) -> Tensor | None:
+        """Each is encoded alone, as a still."""
+        form = self.description.format
+        fitted = [to_floats([contain(picture, form.width, form.height)]) for picture in request.references]
+        return torch.cat([request.stored(self.codec.encode, still) for still in fitted], 2) if fitted else None
+
+    def _past(self, request: ChunkRequest, most: int) -> Tensor | None:
+        if request.past is None:
+            return None
+        parts: list[Tensor] = []
+        for latents in request.past.latents():
+            parts.insert(0, latents["video"])
+            if sum(part.shape[2] for part in parts) >= most:
+                break
+        else:
+            if footage := request.past.footage:
+                whole_latents = min((footage.frames - 1) // FRAMES_PER_LATENT, PAST_LATENTS - 1)
+                tail = footage.pictures(1 + whole_latents * FRAMES_PER_LATENT)
+                parts.insert(0, request.stored(self.codec.encode, tail))
+        return torch.cat(parts, 2)[:, :, -most:]
+
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
         def noised(cache: Tensor | None, timestep: int) -> Tensor | None:
-            return (
-                None if cache is None else add_noise(cache, torch.randn(cache.shape, generator=request.rng), timestep)
-            )
+            if cache is None:
+                return None
+            return add_noise(cache, torch.randn(cache.shape, generator=request.rng), timestep)
 
         channels, height, width = self.codec.latent_shape
         noise = torch.randn(1, channels, CHUNK_LATENTS + (request.past is None), height, width, generator=request.rng)
         seed = int(torch.randint(2**31, (), generator=request.rng))
-        keyframes, past = (
-            noised(request.keyframes, self.recipe.shot_noise),
-            noised(request.past, self.recipe.temporal_noise),
-        )
-        return self.sampler(
-            Denoiser(self.recipe, keyframes, past), noise, self.text_encoder(request.prompt), seed, on_step
-        )
+        keyframes = noised(self._keyframes(request), self.recipe.shot_noise)
+        past = noised(self._past(request, PAST_LATENTS), self.recipe.temporal_noise)
+        denoiser = Denoiser(self.recipe, keyframes, past)
+        return {"video": self.sampler(denoiser, noise, self.text_encoder(request.prompt), seed, on_step)}
+
+    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
+        past = self._past(request, self.codec.decode_latents)
+        window = latents["video"] if past is None else torch.cat([past, latents["video"]], 2)
+        return Decoded(self.codec.decode(window)[-self.chunk_frames(request.held, 0) :])

@@ -76,25 +76,25 @@ class Denoiser:
 
     def __init__(self, recipe: Recipe, keyframes: Tensor | None, past: Tensor | None) -> None:
         self.recipe = recipe
-        self._context = context_tokens(keyframes, past, recipe.keyframes_at)
+        self.context = context_tokens(keyframes, past, recipe.keyframes_at)
         self._start = 0 if past is None else 1
         self._replay: Replay | None = None
 
     @property
     def context_length(self) -> int:
-        return 0 if self._context is None else len(self._context)
+        return 0 if self.context is None else len(self.context)
 
     def __call__(self, driver: Driver, latents: Tensor, timestep: Tensor, text: Text) -> Tensor:
         chunk = pack(latents, self._start)
-        if self._context is None:
+        if self.context is None:
             patches = driver(chunk, timestep, text, None)
         elif self.recipe.attention == "joint":
-            patches = driver(join([self._context.like(latents), chunk]), timestep, text, None)[:, :, -len(chunk) :]
+            patches = driver(join([self.context.like(latents), chunk]), timestep, text, None)[:, :, -len(chunk) :]
         else:
             if self._replay is None:
                 record = Record()
                 no_text = Text(text.tokens[:, :1], text.pooled)
-                driver(self._context.like(latents), torch.zeros_like(timestep), no_text, record)
+                driver(self.context.like(latents), torch.zeros_like(timestep), no_text, record)
                 self._replay = Replay(record.blocks)
             patches = driver(chunk, timestep, text, self._replay)
         output = unpack(patches, latents)

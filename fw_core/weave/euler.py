@@ -1,12 +1,12 @@
 """The command line's sampler: Euler steps on diffusers' blocks. It matches the host's `euler` with `simple`."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 from accelerate import PartialState, init_empty_weights
 from torch import Tensor
 
+from fw_core.backbone import OnStep
 from fw_core.digest import digest
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, shifted
@@ -26,11 +26,11 @@ class EulerSampler:
         self.steps = steps
         self.identity = digest("euler", checkpoint.transformer, architecture.model_dump(), self._sigmas, str(dtype))
 
-    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: Callable[[], None]) -> Tensor:
+    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
         latents = noise.to(self._device)
         text = Text(text.tokens.to(self._device, self._dtype), text.pooled.to(self._device, self._dtype))
         for sigma, following in pairwise(self._sigmas.to(self._device)):
             velocity = denoiser(self._driver, latents.to(self._dtype), sigma[None] * TIMESTEPS, text)
             latents = latents + (following - sigma) * velocity.float()
-            on_step()
+            on_step(None)
         return latents

@@ -1,6 +1,7 @@
 """A full-size checkpoint on the command line, with the VAE and text encoders of a diffusers HunyuanVideo pipeline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +20,8 @@ from fw_core.weave.euler import EulerSampler
 
 
 class _Vae:
+    decode_latents = hunyuan.DECODE_LATENTS
+
     def __init__(self, vae: Any, width: int, height: int) -> None:
         self._vae, self._scale = vae, vae.config.scaling_factor
         self.latent_shape = hunyuan.latent_shape(width, height)
@@ -53,7 +56,7 @@ class _TextEncoders:
 
 def pipeline_backbone(checkpoint: Checkpoint, base: str, size: Sequence[int] | None) -> WeaveBackbone:
     width, height = size or (hunyuan.WIDTH, hunyuan.HEIGHT)
-    description = describe(hunyuan.NAME, width, height, hunyuan.STEPS, hunyuan.DECODE_LATENTS, trained=True)
+    description = describe(hunyuan.NAME, width, height, hunyuan.STEPS, codec="")  # checked before the slow loads
     device = PartialState().device
     dtype = torch.float32 if device.type == "cpu" else torch.bfloat16
     try:
@@ -65,4 +68,6 @@ def pipeline_backbone(checkpoint: Checkpoint, base: str, size: Sequence[int] | N
     pipeline.vae.enable_tiling()
     codec = _Vae(pipeline.vae.to(device), width, height)
     sampler = EulerSampler(checkpoint, hunyuan.STEPS, hunyuan.SHIFT, dtype)
-    return WeaveBackbone(description, checkpoint.recipe, codec, _TextEncoders(pipeline), sampler)
+    return WeaveBackbone(
+        replace(description, codec=codec.identity), checkpoint.recipe, codec, _TextEncoders(pipeline), sampler
+    )

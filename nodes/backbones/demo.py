@@ -1,6 +1,5 @@
 """The demo model, on the host's HunyuanVideo class."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,15 @@ import folder_paths
 from comfy_api.latest import io
 
 from fw_core.demo import backbone as demo
+from fw_core.demo.codec import PREVIEW_BIAS, PREVIEW_MATRIX
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.weave.backbone import SIZE_MULTIPLE, WeaveBackbone
 from fw_core.weave.checkpoint import Checkpoint
 
-from .sampler import HostSampler, sampler_inputs
-from .weave_driver import build_model
+from .sampler import HostSampler, Sampling
+from .weave_driver import WeaveSampler, build_model
+from .wiring import Wiring
 
 FOLDER = "filmweaver"
 _BUILT_IN = "built-in"
@@ -36,12 +37,12 @@ def inputs() -> list[Any]:
             step=SIZE_MULTIPLE,
             tooltip=f"The side of the square picture in pixels, a multiple of {SIZE_MULTIPLE}.",
         ),
-        *sampler_inputs(demo.STEPS),
+        *Sampling(demo.STEPS).inputs(),
     ]
 
 
-def load(settings: dict[str, Any], upstream: Callable[[str], str]) -> WeaveBackbone:
-    name = settings["checkpoint"]
+def load(wiring: Wiring) -> WeaveBackbone:
+    name = wiring.settings["checkpoint"]
     path = demo.BUILT_IN if name == _BUILT_IN else folder_paths.get_full_path(FOLDER, name)
     if path is None:
         raise FilmWeaverError(f"There is no {name} in models/{FOLDER}. Put it there, or choose {_BUILT_IN}.")
@@ -50,5 +51,9 @@ def load(settings: dict[str, Any], upstream: Callable[[str], str]) -> WeaveBackb
         raise FilmWeaverError(f"{name} is not a demo model. Use Load Diffusion Model and the hunyuan backbone.")
     architecture = checkpoint.header.architecture
     model = build_model(architecture, checkpoint.transformer, demo.SHIFT)
-    sampler = HostSampler(model, digest(checkpoint.transformer, architecture.model_dump()), settings, guidance=None)
-    return demo.demo_backbone(checkpoint, sampler, settings["size"])
+    previews = model.model.latent_format  # this model's own copy
+    previews.latent_rgb_factors, previews.latent_rgb_factors_bias = PREVIEW_MATRIX, PREVIEW_BIAS
+    previews.taesd_decoder_name = None
+    identity = digest(checkpoint.transformer, architecture.model_dump())
+    sampler = WeaveSampler(HostSampler(wiring, [model], wiring.settings), identity, guidance=None)
+    return demo.demo_backbone(checkpoint, sampler, wiring.settings["size"])

@@ -22,6 +22,8 @@ _WEIGHT_LOADERS = {
     "CheckpointLoaderSimple",
     "CLIPLoader",
     "DualCLIPLoader",
+    "LTXAVTextEncoderLoader",
+    "LTXVAudioVAELoader",
     "LoraLoader",
     "LoraLoaderModelOnly",
     "UNETLoader",
@@ -75,7 +77,7 @@ def upstream_digest(graph: Any, link: Any) -> str:
                 inputs[name] = [of_node(value[0]), value[1]]
             elif node["class_type"] not in _WEIGHT_LOADERS:
                 inputs[name] = [value, _file_stamp(value)] if isinstance(value, str) else value
-            elif "_name" not in name:
+            elif "_name" not in name and name != "text_encoder":
                 inputs[name] = value
         return digest(node["class_type"], inputs)
 

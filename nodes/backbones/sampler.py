@@ -1,63 +1,143 @@
-"""The paper's backbone sampled by the host's own samplers and schedules."""
+"""The one sampler that every backbone shares: the host's own, over one model or two experts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import comfy.sample
 import comfy.samplers
-import torch
+import latent_preview
 from comfy_api.latest import io
-from torch import Tensor
 
+from fw_core.backbone import OnStep
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.weave.denoiser import Denoiser, Text
 
-from .weave_driver import with_context
+from .wiring import Wiring
 
 _MOST_STEPS = 200
 
 
-def sampler_inputs(steps: int) -> list[Any]:
-    return [
-        io.Int.Input("steps", default=steps, min=1, max=_MOST_STEPS, tooltip="Denoising steps for each chunk."),
-        io.Combo.Input(
-            "sampler", comfy.samplers.KSampler.SAMPLERS, default="euler", advanced=True, tooltip="As in KSampler."
-        ),
-        io.Combo.Input(
-            "scheduler", comfy.samplers.KSampler.SCHEDULERS, default="simple", advanced=True, tooltip="As in KSampler."
-        ),
-    ]
+@dataclass(frozen=True)
+class Sampling:
+    """A model's own settings. Without `cfg` it takes no negative prompt; without `shift` it keeps the loader's."""
+
+    steps: int
+    sampler: str = "euler"
+    scheduler: str = "simple"
+    cfg: float | None = None
+    shift: float | None = None
+
+    def inputs(self) -> list[Any]:
+        choices, as_stock = comfy.samplers.KSampler, {"advanced": True, "tooltip": "As in KSampler."}
+        guided = "How closely to follow the prompt. At 1 the negative prompt is not used, and steps take half as long."
+        return [
+            io.Int.Input(
+                "steps", default=self.steps, min=1, max=_MOST_STEPS, tooltip="Denoising steps for each chunk."
+            ),
+            *([io.Float.Input("cfg", default=self.cfg, min=0, max=100, step=0.1, tooltip=guided)] if self.cfg else []),
+            io.Combo.Input("sampler", choices.SAMPLERS, default=self.sampler, **as_stock),
+            io.Combo.Input("scheduler", choices.SCHEDULERS, default=self.scheduler, **as_stock),
+        ]
+
+
+def recipe_input(recipes: dict[str, Sampling]) -> Any:
+    return io.DynamicCombo.Input(
+        "recipe",
+        options=[io.DynamicCombo.Option(name, sampling.inputs()) for name, sampling in recipes.items()],
+        tooltip="Fills in the sampler settings. Choose the one that suits the checkpoint and LoRAs that you loaded.",
+    )
+
+
+def _shifted(model: Any, shift: float | None) -> Any:
+    """A shift that the artist wired in front of the model stands."""
+    from comfy_extras.nodes_model_advanced import ModelSamplingSD3
+
+    if shift is None or "model_sampling" in model.object_patches:
+        return model
+    return ModelSamplingSD3().patch(model=model, shift=shift)[0]
 
 
 class HostSampler:
-    """`settings` holds the values of `sampler_inputs`, and `model_identity` a digest of the MODEL."""
+    """With two experts, the first takes the steps that start at `boundary` or above."""
 
-    def __init__(self, model: Any, model_identity: str, settings: dict[str, Any], guidance: float | None) -> None:
-        self._model, self._guidance, self._sampler = model, guidance, settings["sampler"]
+    def __init__(
+        self,
+        wiring: Wiring,
+        experts: Sequence[Any],
+        settings: dict[str, Any],
+        shift: float | None = None,
+        boundary: float = 0,
+    ) -> None:
+        self.experts = [_shifted(model, shift) for model in experts]
+        self.cfg: float = settings.get("cfg", 1.0)
         if not 1 <= settings["steps"] <= _MOST_STEPS:  # a wired value skips the widget's check
             raise FilmWeaverError(f"`steps` is {settings['steps']}. Set it between 1 and {_MOST_STEPS}.")
-        self._sigmas = comfy.samplers.KSampler(
-            model, settings["steps"], "cpu", sampler=self._sampler, scheduler=settings["scheduler"], denoise=1.0
-        ).sigmas
+        self._sampler = wiring.sampler or comfy.samplers.sampler_object(settings["sampler"])
+        self._sigmas = wiring.sigmas
+        if self._sigmas is None:
+            names = {"sampler": settings["sampler"], "scheduler": settings["scheduler"]}
+            self._sigmas = comfy.samplers.KSampler(
+                self.experts[0], settings["steps"], "cpu", denoise=1.0, **names
+            ).sigmas
+        elif len(self._sigmas) < 2 or self._sigmas[-1] != 0:
+            raise FilmWeaverError("`sigmas` must take at least one step and end at 0. Wire a whole schedule.")
         self.steps = len(self._sigmas) - 1
-        self.identity = digest("host", model_identity, self._sampler, self._sigmas, guidance)
+        self._handover = int((self._sigmas[:-1] >= boundary).sum()) if len(experts) > 1 else self.steps
+        sampler = wiring.upstream("sampler") if wiring.sampler else settings["sampler"]
+        self.identity = digest(sampler, self._sigmas, self.cfg, self._handover)
 
-    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: Callable[[], None]) -> Tensor:
-        conditioning = [[text.tokens, {"pooled_output": text.pooled, "guidance": self._guidance}]]
-        model = with_context(self._model, denoiser)
-        samples = comfy.sample.sample_custom(
-            model=model,
-            noise=noise,
-            cfg=1.0,
-            sampler=comfy.samplers.sampler_object(self._sampler),
-            sigmas=self._sigmas,
-            positive=conditioning,
-            negative=conditioning,
-            latent_image=torch.zeros_like(noise),
-            callback=lambda *_: on_step(),
-            disable_pbar=True,
-            seed=seed,
+    @classmethod
+    def of_recipe(
+        cls, wiring: Wiring, experts: Sequence[Any], recipes: dict[str, Sampling], boundary: float = 0
+    ) -> "HostSampler":
+        settings = wiring.settings.get("recipe")
+        if settings is None:  # the host drops a choice that it does not know
+            raise FilmWeaverError(f"Set `recipe` to one of: {', '.join(recipes)}.")
+        return cls(wiring, experts, settings, recipes[settings["recipe"]].shift, boundary)
+
+    def _sampler_for(self, sigmas: Any) -> Any:
+        """The host's UniPC does nothing if it has only one step, as an expert may. Its first step is Euler's."""
+        stalls = len(sigmas) == 2 and "unipc" in getattr(
+            getattr(self._sampler, "sampler_function", None), "__name__", ""
         )
-        latents: Tensor = model.model.process_latent_in(samples.float())  # the host gives them unscaled
-        return latents
+        return comfy.samplers.sampler_object("euler") if stalls else self._sampler
+
+    def __call__(
+        self,
+        positive: Any,
+        negative: Any,
+        latent: dict[str, Any],
+        seed: int,
+        on_step: OnStep,
+        patch: Callable[[Any], Any] = lambda model: model,
+        noise: Any = None,
+    ) -> Any:
+        """Takes and gives latents as the stock nodes do. `patch` makes each expert's clone for this chunk."""
+        samples = latent["samples"]
+        noise = comfy.sample.prepare_noise(samples, seed) if noise is None else noise
+        previewer = latent_preview.get_previewer(self.experts[0].load_device, self.experts[0].model.latent_format)
+
+        def callback(step: int, clean: Any, *_: Any) -> None:
+            picture = clean.tensors[0] if clean.is_nested else clean
+            on_step(previewer and previewer.decode_latent_to_preview_image("JPEG", picture))
+
+        stretches = self._sigmas[: self._handover + 1], self._sigmas[self._handover :]
+        for model, sigmas in zip(self.experts, stretches, strict=False):
+            if len(sigmas) > 1:
+                samples = comfy.sample.sample_custom(
+                    model=patch(model),
+                    noise=noise,
+                    cfg=self.cfg,
+                    sampler=self._sampler_for(sigmas),
+                    sigmas=sigmas.clone(),  # UniPC writes into them
+                    positive=positive,
+                    negative=negative,
+                    latent_image=samples,
+                    noise_mask=latent.get("noise_mask"),
+                    callback=callback,
+                    disable_pbar=True,
+                    seed=seed,
+                )
+                noise = comfy.sample.prepare_empty_noise(samples)
+        return samples

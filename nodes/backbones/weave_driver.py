@@ -1,6 +1,7 @@
 """The paper's layout on the host's own HunyuanVideo, so that its LoRAs, fp8, offloading and attention patches apply."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -12,9 +13,13 @@ from comfy.ldm.flux.math import apply_rope
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
+from fw_core.backbone import OnStep
+from fw_core.digest import digest
 from fw_core.weave.checkpoint import Architecture
 from fw_core.weave.denoiser import Denoiser, Exchange, Record, Text
 from fw_core.weave.layout import PATCH, Tokens
+
+from .sampler import HostSampler
 
 _WRAPPER = "filmweaver"
 
@@ -83,6 +88,21 @@ def with_context(model: Any, denoiser: Denoiser) -> Any:
     clone.add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, _WRAPPER, forward)
     clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, _WRAPPER, reserve)
     return clone
+
+
+class WeaveSampler:
+    """The shared sampler as `fw_core.weave` calls it. `model_identity` is a digest of its MODEL."""
+
+    def __init__(self, sampler: HostSampler, model_identity: str, guidance: float | None) -> None:
+        self._sampler, self._guidance = sampler, guidance
+        self.steps, self.identity = sampler.steps, digest("host", model_identity, sampler.identity, guidance)
+
+    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
+        prompt = [[text.tokens, {"pooled_output": text.pooled, "guidance": self._guidance}]]
+        empty, patch = {"samples": torch.zeros_like(noise)}, partial(with_context, denoiser=denoiser)
+        samples = self._sampler(prompt, prompt, empty, seed, on_step, patch, noise)
+        latents: Tensor = self._sampler.experts[0].model.process_latent_in(samples.float())  # the host unscales them
+        return latents
 
 
 def build_model(architecture: Architecture, weights: dict[str, Tensor], shift: float) -> Any:

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from benchmarks.demo_consistency import Track, measure
+from fw_core.backbone import Model
 from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
 from fw_core.demo import vocabulary
@@ -26,7 +27,7 @@ def test_the_model_is_under_15_mb():
 
 
 def test_each_cache_does_its_job_and_is_missed_without(backbone, store):
-    results = measure(backbone, store, load_clip(), range(2000, 2004))
+    results = measure(Model(backbone), store, load_clip(), range(2000, 2004))
     assert np.mean(results.colour_errors) <= np.mean(results.colour_errors_without) / 3
     assert max(results.joins.jump(1), results.joins.jump(4)) <= 1.3 < results.joins_without.jump(4)
     assert np.mean(results.joins.held) >= 0.95 > np.mean(results.joins_without.held)
@@ -35,7 +36,7 @@ def test_each_cache_does_its_job_and_is_missed_without(backbone, store):
 
 def test_it_follows_the_prompts_colour_motion_and_framing(backbone, store):
     def watch(prompt):
-        pictures = list(store.frames(render(backbone, store, prompt, 4, 0).shot))
+        pictures = list(store.frames(render(Model(backbone), store, prompt, 4, 0).shot))
         track = Track.of(pictures)
         return track.colour.argmax(), np.ptp(track.centres, axis=0), np.mean(np.max(pictures, -1) > 160)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,38 +16,52 @@ from fw_core.film import Keyframe
 from fw_core.footage import Still, store_frames
 from fw_core.render import render
 from fw_core.store import Store
-from fw_core.weave.backbone import describe
+from fw_core.weave.backbone import WeaveBackbone, describe
+from fw_core.weave.recipe import Recipe
 
 
 class Counter:
-    """Backbone and codec in one. A latent is its last frame's number and a random value."""
+    """The codec, text encoder and sampler of a backbone. A latent is its last frame's number and a random value."""
+
+    latent_shape, decode_latents, steps = (2, 2, 2), 1, 2
 
     def __init__(self, size=16, identity="counter", trained=True):
-        self.description = describe("the counter", size, size, 2, 1, trained)
-        self.identity, self.codec = identity, self
-        self.requests, self.encoded = [], 0
+        self.identity, self.requests, self.encoded = identity, [], 0
+        self.description = describe("the counter", size, size, self.steps, identity, trained)
+        self.backbone = WeaveBackbone(self.description, Recipe(), self, Words(), self)
+        self.correct_drift = False
 
-    def notices(self, prompt):
-        return []
-
-    def sample(self, request, on_step):
-        self.requests.append(request)
-        on_step()
-        on_step()
-        numbers = (
-            torch.arange(7.0) * 4 if request.past is None else request.past[0, 0, -1, 0, 0] + torch.arange(1, 7) * 4
+    def __call__(self, denoiser, noise, text, seed, on_step):
+        times = denoiser.context.positions[:, 0] if denoiser.context else torch.zeros(0)
+        values = denoiser.context.patches[0, 0, :, 0, 0] if denoiser.context else times
+        self.requests.append(
+            SimpleNamespace(keyframes=values[times < -18].tolist(), past=values[times >= -18].tolist())
         )
-        return torch.stack([numbers, torch.rand(len(numbers), generator=request.rng)]).view(1, 2, -1, 1, 1)
+        on_step(None)
+        on_step(None)
+        past = self.requests[-1].past
+        noise[0, 0] = (past[-1] + torch.arange(1, 7) * 4 if past else torch.arange(7) * 4).view(-1, 1, 1)
+        return noise
 
     def encode(self, frames):
         assert len(frames) % 4 == 1
         self.encoded += 1
-        return (frames[::4, 0, 0, 0] * 255).round().expand(2, -1).reshape(1, 2, -1, 1, 1)
+        return (frames[::4, 0, 0, 0] * 255).round().view(1, 1, -1, 1, 1).expand(1, 2, -1, 2, 2)
 
     def decode(self, latents):
         numbers = torch.arange(latents[0, 0, 0, 0, 0], latents[0, 0, -1, 0, 0] + 1)
         size = self.description.format.width
         return (numbers % 256 / 255).view(-1, 1, 1, 1).expand(-1, size, size, 3)
+
+
+class Words:
+    identity = "words"
+
+    def __call__(self, prompt):
+        return None
+
+    def notices(self, prompt):
+        return []
 
 
 def numbers(store, shot):
@@ -78,7 +93,7 @@ def test_the_mode_is_the_wiring(store):
     past = TemporalCache.of_shot(render(backbone, store, "a", 1, 0).shot)
     wirings = [(None, None), (None, past), (cache, None), (cache, past)]
     assert [render(backbone, store, "b", 1, 0, *wiring).mode for wiring in wirings] == [1, 2, 3, 4]
-    got = [(request.keyframes is not None, request.past is not None) for request in backbone.requests[1:]]
+    got = [(bool(request.keyframes), bool(request.past)) for request in backbone.requests[1:]]
     assert got == [(False, False), (False, True), (True, False), (True, True)]
 
 
@@ -86,7 +101,7 @@ def test_an_extension_does_not_inherit_the_shot_cache(store):
     backbone = Counter()
     shot = render(backbone, store, "a", 1, 0, ShotCache().with_references(references(store, 5))).shot
     render(backbone, store, "a", 1, 0, temporal_cache=TemporalCache.of_shot(shot))
-    assert backbone.requests[-1].keyframes is None
+    assert backbone.requests[-1].keyframes == []
 
 
 def test_an_empty_shot_cache_runs_as_unwired_and_says_so(store):
@@ -98,7 +113,7 @@ def test_an_empty_shot_cache_runs_as_unwired_and_says_so(store):
 def test_the_past_is_the_last_19_latents(store):
     backbone = Counter()
     render(backbone, store, "a", 6, 0)
-    assert backbone.requests[-1].past.flatten()[:19].tolist() == list(range(48, 121, 4))
+    assert backbone.requests[-1].past == [*range(50, 107, 8), 112, 116, 120]  # the far 16 in pairs
 
 
 def test_extending_gives_the_same_shot_as_asking_for_it_whole(store):
@@ -118,14 +133,14 @@ def test_frames_that_are_only_revealed_come_with_a_notice(store):
 
 def test_only_a_change_of_content_samples_again(store):
     first, second = references(store, 5, 6)
-    usual = {"backbone": Counter(), "prompt": "a", "seed": 0, "shot_cache": ShotCache((Keyframe(first, 1, 0),))}
+    usual = {"model": Counter(), "prompt": "a", "seed": 0, "shot_cache": ShotCache((Keyframe(first, 1, 0),))}
 
     def sampled(**changes):
         return render(store=store, seconds=1, **usual | changes).sampled
 
     assert sampled() == 1
     assert sampled(prompt=" a\n", shot_cache=ShotCache((Keyframe(first, 7, 12),))) == 0
-    assert sampled(prompt="b") == sampled(seed=1) == sampled(backbone=Counter(identity="other")) == 1
+    assert sampled(prompt="b") == sampled(seed=1) == sampled(model=Counter(identity="other")) == 1
     assert sampled(shot_cache=ShotCache((Keyframe(second, 1, 0),))) == 1
 
 
@@ -158,10 +173,11 @@ def test_a_lost_clip_or_damaged_latents_are_made_again(store):
 
 def test_nan_is_never_stored(store):
     broken = Counter()
-    broken.sample = lambda *_: torch.full((1, 2, 7, 1, 1), torch.nan)
+    broken.encode = lambda frames: torch.full((1, 2, 1, 2, 2), torch.nan)
+    cache = ShotCache().with_references(references(store, 5))
     with pytest.raises(FilmWeaverError, match="NaN"):
-        render(broken, store, "a", 1, 0)
-    assert render(Counter(), store, "a", 1, 0).sampled == 1
+        render(broken, store, "a", 1, 0, cache)
+    assert render(Counter(), store, "a", 1, 0, cache).sampled == 1
 
 
 def test_an_image_is_frame_0(store):

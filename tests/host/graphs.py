@@ -5,6 +5,7 @@ import json
 from tools.paths import PACK
 
 WORKFLOWS = ["four_modes", "three_shot_film", "concept_injection", "extend_video"]
+PUBLIC = ["vace", "h3", "storymem", "ltx"]
 
 
 def shipped(name):

@@ -5,7 +5,8 @@ import os
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.host.graphs import WORKFLOWS, shipped
+from examples.queue_workflow import QueueError
+from tests.host.graphs import PUBLIC, WORKFLOWS, shipped
 from tools.comfyui import frontend, open_workflow, press_run
 from tools.paths import PACK
 
@@ -21,19 +22,40 @@ def page(server, request):
         pytest.skip("there is no Chromium on PATH, at $CHROMIUM_PATH or from `playwright install chromium`")
 
 
+def as_prompt(page):
+    nodes = page.evaluate("async () => (await app.graphToPrompt()).output")
+    for node in nodes.values():  # the stock video player is a widget with no value
+        node["inputs"].pop("video-preview", None)
+    return {number: {"class_type": node["class_type"], "inputs": node["inputs"]} for number, node in nodes.items()}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_models_workflow_is_its_api_prompt_and_is_accepted(server, page, name):
+    open_workflow(page, PACK / "workflows" / f"{name}.json")
+    assert as_prompt(page) == shipped(name)
+    with pytest.raises(QueueError, match=r"node 1[1-6]:"):  # it gets as far as a loader, whose file is empty
+        press_run(page, server)
+    page.keyboard.press("Escape")
+
+
+def test_choosing_the_few_step_recipe_fills_in_its_settings(page):
+    open_workflow(page, PACK / "workflows" / "vace.json")
+    page.evaluate("app.graph.getNodeById(1).widgets.find((w) => w.name === 'backbone.recipe').value = 'few-step LoRA'")
+    inputs = as_prompt(page)["1"]["inputs"]
+    assert (inputs["backbone.recipe.steps"], inputs["backbone.recipe.cfg"], inputs["backbone.model"]) == (
+        4,
+        1,
+        ["11", 0],
+    )
+
+
 @pytest.mark.parametrize("name", WORKFLOWS)
 def test_a_workflow_is_its_api_prompt_and_runs_from_the_run_button(server, page, name):
-    def current():
-        nodes = page.evaluate("async () => (await app.graphToPrompt()).output")
-        for node in nodes.values():  # the stock video player is a widget with no value
-            node["inputs"].pop("video-preview", None)
-        return {number: {"class_type": node["class_type"], "inputs": node["inputs"]} for number, node in nodes.items()}
-
     open_workflow(page, PACK / "workflows" / f"{name}.json")
-    assert current() == shipped(name)
+    assert as_prompt(page) == shipped(name)
     saved = next(report["file"] for report in press_run(page, server).values() if "file" in report)
     expect(page.locator(".fw-report", has_text=f"Saved as {saved['filename']}")).to_be_attached(timeout=30_000)
-    assert current() == shipped(name)  # so no seed moved, and no report became an input
+    assert as_prompt(page) == shipped(name)  # so no seed moved, and no report became an input
 
 
 def test_the_nodes_show_the_mode_and_the_picks_and_a_prompt_stays_text(server, page):
@@ -53,7 +75,8 @@ def test_a_new_node_has_a_fixed_seed(page):
 
 
 def test_the_workflows_are_offered_as_templates_with_thumbnails(server, page):
-    assert sorted(server.call("/workflow_templates")["ComfyUI-FilmWeaver"]) == sorted(WORKFLOWS)
+    assert sorted(server.call("/workflow_templates")["ComfyUI-FilmWeaver"]) == sorted(WORKFLOWS + PUBLIC)
     assert all(
-        page.request.get(f"{server.url}/api/workflow_templates/ComfyUI-FilmWeaver/{name}.jpg").ok for name in WORKFLOWS
+        page.request.get(f"{server.url}/api/workflow_templates/ComfyUI-FilmWeaver/{name}.jpg").ok
+        for name in WORKFLOWS + PUBLIC
     )

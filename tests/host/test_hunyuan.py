@@ -9,18 +9,14 @@ from safetensors.torch import load_file, save_file
 from examples.queue_workflow import QueueError
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tests import tiny
+from tests.host import in_process
 from tests.host.graphs import Graph
 
 LAYER = "single_blocks.0.linear2"
 
 
 def lora(seed):
-    rng = torch.Generator().manual_seed(seed)
-    shapes = {"lora_up": (128, 2), "lora_down": (2, 640)}
-    return {
-        f"diffusion_model.{LAYER}.{name}.weight": torch.randn(shape, generator=rng) / 10
-        for name, shape in shapes.items()
-    }
+    return in_process.lora(LAYER, 128, seed, down=640)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -53,8 +49,8 @@ def hunyuan(graph, file="trained", loras=(), dtype="default", shift=None, **sett
         model = graph.add("LoraLoaderModelOnly", model=model, lora_name=f"{name}.safetensors", strength_model=strength)
     if shift:
         model = graph.add("ModelSamplingSD3", model=model, shift=shift)
-    clip = graph.add("TinyHunyuanParts")
-    parts = {"model": model, "clip": clip, "vae": [clip[0], 1], "width": 32, "height": 16, "guidance": 6.0}
+    node = graph.add("TinyParts", family="hunyuan")[0]
+    parts = {"model": model, "clip": [node, 2], "vae": [node, 3], "width": 32, "height": 16, "guidance": 6.0}
     return graph.load("hunyuan", **parts | settings)
 
 
@@ -102,13 +98,6 @@ def test_a_cache_from_another_model_is_refused(server):
     graph = Graph()
     graph.sample(hunyuan(graph, width=64, height=64), after=graph.sample(graph.demo()))
     with pytest.raises(QueueError, match=r"another model.*wire that shot's VIDEO"):
-        server.run(graph)
-
-
-def test_another_familys_vae_is_refused(server):
-    graph = Graph()
-    graph.sample(hunyuan(graph, vae=graph.add("VAELoader", vae_name="pixel_space")))
-    with pytest.raises(QueueError, match="Wire HunyuanVideo's VAE"):
         server.run(graph)
 
 

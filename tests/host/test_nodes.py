@@ -13,19 +13,19 @@ from tests.host.graphs import Graph
 from tools.paths import PACK
 
 WIDGETS = {
-    "FWLoadModel": ["backbone"],
+    "FWLoadModel": ["backbone", "correct_drift", "sampler", "sigmas"],
     "FWShotCacheRetrieve": ["film", "prompt", "k", "strategy", "clip_model"],
-    "FWShotCacheManual": ["images", "shot_cache"],
+    "FWShotCacheManual": ["images", "shot_cache", "masks"],
     "FWTemporalCache": ["source"],
     "FWSampleChunk": ["model", "prompt", "seconds", "seed", "shot_cache", "temporal_cache"],
     "FWAppendShot": ["shot", "film", "replace"],
     "FWPickShot": ["film", "number"],
-    "FWExportFilm": ["film", "format", "filename_prefix"],
+    "FWExportFilm": ["film", "format", "filename_prefix", "width", "height", "fps"],
 }
 
 
-def stored_tensors(server):
-    return set((server.output / "filmweaver" / "store").rglob("*.safetensors"))
+def stored_chunks(server):
+    return set((server.output / "filmweaver" / "store").rglob("*.video"))
 
 
 def exported(graph, *shots):
@@ -115,15 +115,15 @@ def test_a_deleted_store_is_made_again_under_a_running_server(server):
 def test_cancel_stops_a_chunk_that_is_under_way(server):
     graph = Graph()
     graph.sample(graph.demo(steps=200), seconds=600, seed=42)
-    before = stored_tensors(server)
+    before = stored_chunks(server)
     prompt_id = queue(server.url, graph)
-    while stored_tensors(server) == before:  # until the first chunk is done, and the second has 200 steps to go
+    while stored_chunks(server) == before:  # until the first chunk is done, and the second has 200 steps to go
         assert not server.call(f"/history/{prompt_id}")
         time.sleep(0.02)
     server.call("/interrupt", {})
     with pytest.raises(QueueError, match="interrupted"):
         wait(server.url, prompt_id)
-    assert len(stored_tensors(server) - before) == 1
+    assert len(stored_chunks(server) - before) == 1
 
 
 MISTAKES = {
@@ -140,11 +140,11 @@ MISTAKES = {
 
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_says_what_to_change_before_any_sampling(server, message):
-    graph, before = Graph(), stored_tensors(server)
+    graph, before = Graph(), stored_chunks(server)
     MISTAKES[message](graph)
     with pytest.raises(QueueError, match=message):
         server.run(graph)
-    assert stored_tensors(server) == before
+    assert stored_chunks(server) == before
 
 
 def test_a_cache_of_another_size_is_refused(server):

@@ -1,0 +1,74 @@
+"""One chunk: sampled, decoded, corrected and stored, or found in the store."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from itertools import takewhile
+
+from torch import Tensor
+
+from fw_core import drift, sound, video
+from fw_core.backbone import ChunkRequest, Model, OnStep
+from fw_core.digest import digest, generator
+from fw_core.errors import FilmWeaverError
+from fw_core.film import Chunk, Keyframe, Shot
+from fw_core.past import Past
+from fw_core.pictures import from_floats
+from fw_core.store import Store, Tensors
+
+
+def _look_key(clip: str) -> str:
+    return digest("look", clip)
+
+
+def _correct(store: Store, shot: Shot, prompt: str, frames: Tensor) -> Tensors:
+    """Corrects the frames in place, and gives what the next chunk needs to do the same."""
+    look = None
+    if shot.chunks:
+        # Footage, and chunks made without correction, have left no look but their last frame.
+        found = store.find(_look_key(shot.chunks[-1].clip))
+        look = drift.Look(**found) if found else drift.Look.of(Past(store, shot).pictures(1)[0])
+    same = list(takewhile(lambda chunk: chunk.prompt == prompt, reversed(shot.chunks)))
+    since = sum(chunk.frames for chunk in same) / shot.format.fps
+    settling = len(same) < len(shot.chunks) and since < drift.SETTLING_SECONDS
+    return asdict(drift.corrected(frames, look, shot.format.fps, settling))
+
+
+def next_chunk(
+    model: Model, store: Store, shot: Shot, prompt: str, seed: int, references: tuple[Keyframe, ...], on_step: OnStep
+) -> tuple[Chunk, bool]:
+    """The chunk that follows all that `shot` holds, and whether its latents were already stored.
+
+    A clip's key is made from its latents and the clip before it, so the last one stands for the whole past.
+    """
+    backbone, about, index = model.backbone, model.backbone.description, len(shot.chunks)
+    images, before = [keyframe.image for keyframe in references], shot.chunks[-1].clip if shot.chunks else None
+    key = digest("chunk", backbone.identity, about.codec, str(about.format), prompt, seed, index, images, before)
+
+    def stored(encode: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        return store.tensor_or(digest("encoded", about.codec, pixels), partial(encode, pixels))
+
+    def request() -> ChunkRequest:
+        past = Past(store, shot) if shot.chunks else None
+        return ChunkRequest(prompt, tuple(map(store.image, images)), past, generator("noise", seed, index), stored)
+
+    found = store.find(key)
+    latents = found or store.put(key, backbone.sample(request(), on_step))
+    clip = digest("clip", key, latents, model.correct_drift and drift.VERSION)
+    frames = backbone.chunk_frames(shot.held, len(references))
+    chunk = Chunk(clip, frames, clip if about.sound else None, key, prompt)
+    if not store.holds(chunk):
+        decoded = backbone.decode(request(), latents)
+        pictures = decoded.frames.float().cpu().contiguous().clamp_(0, 1)
+        if len(pictures) != frames:
+            raise FilmWeaverError(f"The VAE gave {len(pictures)} frames for {frames}. Wire the one for {about.name}.")
+        if pictures.sum().isnan():
+            raise FilmWeaverError("The VAE gave NaN values. Load it in a higher precision, such as bf16.")
+        if model.correct_drift:
+            store.put(_look_key(clip), _correct(store, shot, prompt, pictures))
+        if decoded.sound:
+            store.put_sound(clip, sound.from_waveform(*decoded.sound))
+        store.put_clip(
+            clip, lambda draft: video.write(draft, map(from_floats, pictures), shot.format.fps, video.LOSSLESS)
+        )
+    return chunk, found is not None

@@ -1,0 +1,126 @@
+"""MiniMax H3 ref2va, with sound. References go through the text encoder and the model; the past is a guide at frame 0.
+
+Its VAE encodes blocks of 17 frames apart, so the end of a clip's latents is the encoding of its last frames, and the
+past is carried with no round trip.
+"""
+
+import re
+from fractions import Fraction
+from math import ceil
+from typing import Any
+
+import node_helpers
+from comfy_api.latest import io
+
+from fw_core.backbone import ChunkRequest, Description, OnStep
+from fw_core.film import Format
+from fw_core.pictures import to_floats
+from fw_core.store import Tensors
+from fw_core.video import SAMPLE_RATE
+
+from .public import Grid, PublicBackbone, StoringVae, length_input
+from .sampler import HostSampler, Sampling, recipe_input
+from .wiring import Wiring, is_a, size_inputs
+
+RECIPES = {"standard": Sampling(20, "res_multistep"), "few-step LoRA": Sampling(4, "res_multistep")}
+_SIZE_MULTIPLE = 32
+_FPS, _SOUND_LATENTS_A_SECOND = 24, 40
+_BLOCK_LATENTS, _FIRST_LATENTS = 5, 2  # for each 17 frames, and for the first 5
+_HAS_SECTIONS = re.compile(
+    r"\b(subject_definitions|detailed_description|integrated_multimodal_description)\W{0,2}:", re.I
+)
+
+
+def in_sections(prompt: str, references: int) -> str:
+    """A picture named on its own would mean a frame to copy, so each is named as the source of a subject."""
+    if _HAS_SECTIONS.search(prompt):
+        return prompt
+    numbers = range(1, references + 1)
+    sections = {
+        "subject_definitions": [
+            f"<Subject {n}> is the characters and setting shown in <Picture {n}>." for n in numbers
+        ],
+        "summary": [f"{'[reference generation] ' * bool(references)}The target video is one continuous shot."],
+        "retention_analysis": [
+            f"<Subject {n}> (appears in [Shot 1]): partially_preserved - whoever and whatever the shot shows keeps its "
+            "appearance; pose and framing are new."
+            for n in numbers
+        ],
+        "detailed_description": [f"[Shot 1] {prompt}"],
+        "overall_soundscape": ["The natural sound of the scene, and any sound that the description names."],
+        "non_diegetic_music": [],
+    }
+    return "\n\n".join("\n".join([f"{name}:", *(lines or ["N/A"])]) for name, lines in sections.items())
+
+
+class H3(PublicBackbone):
+    grid, most_overlap = Grid(5, 17), 22
+
+    def _carried(self, last: Tensors, overlap: int) -> list[dict[str, Any]]:
+        """Sound has its own guide, since its latents need not start on a frame."""
+        blocks, kept = (last["video"].shape[2] - _FIRST_LATENTS) // _BLOCK_LATENTS, overlap // self.grid.step
+        start = Fraction((blocks - kept) * self.grid.step * _SOUND_LATENTS_A_SECOND, _FPS)
+        late = float((ceil(start) - start) * _FPS / _SOUND_LATENTS_A_SECOND)
+        return [
+            {"resolved_frame_index": 0, "latent": last["video"][:, :, (blocks - kept) * _BLOCK_LATENTS :]},
+            {"resolved_frame_index": late, "audio_latent": last["sound"][..., ceil(start) :]},
+        ]
+
+    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+        from comfy_extras.nodes_minimax_h3 import MiniMaxH3AddGuide, MiniMaxH3ReferenceToVideo
+
+        vaes, overlap = {"vae": StoringVae(self.vae, request), "audio_vae": self.audio_vae}, self.overlap_of(request)
+        positive, latent = MiniMaxH3ReferenceToVideo.execute(
+            clip=self.clip,
+            prompt=in_sections(request.prompt, len(request.references)),
+            width=self.width,
+            height=self.height,
+            length=self.length,
+            ref_images={f"ref_image_{n}": to_floats([picture]) for n, picture in enumerate(request.references)},
+            **vaes,
+        ).result
+        if request.past and (last := next(request.past.latents(), None)):
+            positive = node_helpers.conditioning_set_values(
+                positive, {"minimax_keyframes": self._carried(last, overlap)}
+            )
+        elif request.past:
+            sound = request.past.sound(overlap)
+            (positive,) = MiniMaxH3AddGuide.execute(
+                positive=positive,
+                latent=latent,
+                frame_idx=0,
+                image=request.past.pictures(overlap),
+                audio=None if sound is None else {"waveform": sound[None], "sample_rate": SAMPLE_RATE},
+                **vaes,
+            ).result
+        return positive, positive, latent
+
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+        video, sound = self.sampler(*self.conditioning(request), self.seed(request), on_step).unbind()
+        return {"video": video, "sound": sound}
+
+
+def inputs() -> list[Any]:
+    return [
+        io.Model.Input("model", tooltip="MiniMax H3 ref2va. The fl2va file loads too, but ignores references."),
+        io.Clip.Input("clip", tooltip="Qwen3-VL 32B, from Load CLIP with type minimax."),
+        io.Vae.Input("vae", tooltip="H3's video VAE."),
+        io.Vae.Input("audio_vae", tooltip="H3's audio VAE."),
+        *size_inputs(1344, 768, _SIZE_MULTIPLE),
+        length_input(124, H3.grid, H3.most_overlap),
+        recipe_input(RECIPES),
+    ]
+
+
+def load(wiring: Wiring) -> H3:
+    model = wiring.checked("model", lambda model: is_a(model.model, "MiniMaxH3"), "MiniMax H3 ref2va")
+    wiring.checked(
+        "clip", lambda clip: is_a(clip.cond_stage_model, "MiniMaxH3TEModel"), "H3's, loaded with type minimax"
+    )
+    wiring.checked("vae", lambda vae: is_a(vae.first_stage_model, "MiniMaxH3VideoVAE"), "H3's video VAE")
+    wiring.checked("audio_vae", lambda vae: is_a(vae.first_stage_model, "MiniMaxH3AudioVAE"), "H3's audio VAE")
+    sampler = HostSampler.of_recipe(wiring, [model], RECIPES)
+    form = Format(wiring.settings["width"], wiring.settings["height"], Fraction(_FPS))
+    codec = wiring.identity("vae", "audio_vae")
+    description = Description("MiniMax H3", form, _SIZE_MULTIPLE, 9, sampler.steps, codec, sound=True)
+    return H3(wiring, description, sampler, wiring.identity("model"))

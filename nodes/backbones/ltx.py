@@ -1,0 +1,156 @@
+"""LTX-2.x, with sound. The past is held at the head of the clip; keyframes are one sheet, for the Ingredients LoRA."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import ceil
+from typing import Any
+
+import numpy as np
+import torch
+from comfy_api.latest import io
+
+from fw_core.backbone import ChunkRequest, Description, OnStep
+from fw_core.caches import Mode
+from fw_core.errors import FilmWeaverError
+from fw_core.film import Format
+from fw_core.pictures import Picture, contain, to_floats
+from fw_core.store import Tensors
+from fw_core.video import SAMPLE_RATE
+
+from .public import Grid, PublicBackbone, StoringVae, length_input, negative_input
+from .sampler import HostSampler, Sampling, recipe_input
+from .wiring import Wiring, is_a, size_inputs
+
+RECIPES = {
+    "distilled": Sampling(8, "euler_ancestral", "linear_quadratic", cfg=1),
+    "dev checkpoint": Sampling(30, cfg=4),
+}
+_SIZE_MULTIPLE, _FPS = 32, 24
+_GUTTER = 4
+
+
+def sheet(pictures: Sequence[Picture], width: int, height: int) -> Picture:
+    """Whole panels on black, in the grid that makes the first largest: the LoRA keeps large panels best."""
+
+    def scale(columns: int) -> float:
+        return float(
+            min(width / columns / pictures[0].shape[1], height / ceil(len(pictures) / columns) / len(pictures[0]))
+        )
+
+    columns = max(range(1, len(pictures) + 1), key=scale)
+    across, down = width // columns, height // ceil(len(pictures) / columns)
+    inner = max(across - _GUTTER, 1), max(down - _GUTTER, 1)
+    canvas = np.zeros((height, width, 3), np.uint8)
+    for index, picture in enumerate(pictures):
+        top, left = (
+            index // columns * down + (down - inner[1]) // 2,
+            index % columns * across + (across - inner[0]) // 2,
+        )
+        canvas[top : top + inner[1], left : left + inner[0]] = contain(picture, *inner, (0, 0, 0))
+    return canvas
+
+
+def in_parts(prompt: str) -> str:
+    if "reference sheet" in prompt.lower():
+        return prompt
+    return f"Reference sheet: Panels of the scene's characters, props and location.\n\nGenerated video: {prompt}"
+
+
+class Ltx(PublicBackbone):
+    grid, most_overlap = Grid(1, 8), 25
+
+    def __init__(self, wiring: Wiring) -> None:
+        names = ("model", "sheet_model")
+        model, with_lora = (
+            wiring.checked(name, lambda model: is_a(model.model, "LTXAV"), "an LTX-2 model") for name in names
+        )
+        wiring.checked("clip", lambda clip: is_a(clip.cond_stage_model, "LTXAVTEModel"), "LTX-2's text encoder")
+        wiring.checked("vae", lambda vae: (vae.latent_dim, vae.latent_channels) == (3, 128), "LTX-2's video VAE")
+        wiring.checked("audio_vae", lambda vae: is_a(vae.first_stage_model, "AudioVAE"), "LTX-2's audio VAE")
+        if with_lora and not with_lora.patches:
+            raise FilmWeaverError("`sheet_model` has no LoRA that fits it. Wire it through the Ingredients LoRA.")
+        sampler = HostSampler.of_recipe(wiring, [model], RECIPES)
+        self._sheet_sampler = HostSampler.of_recipe(wiring, [with_lora or model], RECIPES)
+        description = Description(
+            "LTX-2",
+            Format(wiring.settings["width"], wiring.settings["height"], Fraction(_FPS)),
+            _SIZE_MULTIPLE,
+            most_references=6,
+            steps=sampler.steps,
+            codec=wiring.identity("vae", "audio_vae"),
+            modes=frozenset(Mode if with_lora else [Mode.NO_CACHE, Mode.TEMPORAL_ONLY]),
+            for_other_modes="Wire `sheet_model` through the Ingredients LoRA, or choose vace, h3 or storymem.",
+            sound=True,
+        )
+        super().__init__(wiring, description, sampler, wiring.identity(*names))
+
+    def _sound_latent(self, request: ChunkRequest) -> dict[str, Any]:
+        from comfy_extras.nodes_lt_audio import LTXVAudioVAEEncode, LTXVEmptyLatentAudio
+
+        # For one frame more, since the decoder gives 30 ms less than its latents span, and joins would have a gap.
+        (latent,) = LTXVEmptyLatentAudio.execute(
+            frames_number=self.length + 1, frame_rate=_FPS, batch_size=1, audio_vae=self.audio_vae
+        ).result
+        overlap = self.overlap_of(request)
+        sound = request.past.sound(overlap) if request.past and overlap > 1 else None
+        if sound is not None:
+            audio = {"waveform": sound[None], "sample_rate": SAMPLE_RATE}
+            held = LTXVAudioVAEEncode.execute(audio=audio, audio_vae=self.audio_vae).result[0]["samples"]
+            count = min(held.shape[2], self.audio_vae.first_stage_model.num_of_latents_from_frames(overlap, _FPS))
+            latent["samples"][:, :, :count] = held[:, :, :count]
+            latent["noise_mask"] = torch.ones_like(latent["samples"])
+            latent["noise_mask"][:, :, :count] = 0
+        return dict(latent)
+
+    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+        from comfy_extras import nodes_lt as stock
+
+        vae = StoringVae(self.vae, request)
+        positive, negative = self.prompts(in_parts(request.prompt) if request.references else request.prompt)
+        positive, negative = stock.LTXVConditioning.execute(
+            positive=positive, negative=negative, frame_rate=_FPS
+        ).result
+        (latent,) = stock.EmptyLTXVLatentVideo.execute(width=self.width, height=self.height, length=self.length).result
+        if request.past:
+            # Encoded again, since a clip's first latent is not like its later ones.
+            head = request.past.pictures(self.overlap_of(request))
+            (latent,) = stock.LTXVImgToVideoInplace.execute(vae=vae, image=head, latent=latent, strength=1.0).result
+        if request.references:
+            positive, negative, latent = stock.LTXVAddGuide.execute(
+                positive=positive,
+                negative=negative,
+                vae=vae,
+                latent=latent,
+                image=to_floats([sheet(request.references, self.width, self.height)]).expand(self.length, -1, -1, -1),
+                frame_idx=0,
+                strength=1.0,
+                iclora_parameters=stock.GetICLoRAParameters.execute(iclora_model=self._sheet_sampler.experts[0]).result[
+                    0
+                ],
+            ).result
+        (both,) = stock.LTXVConcatAVLatent.execute(video_latent=latent, audio_latent=self._sound_latent(request)).result
+        return positive, negative, both
+
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+        sampler = self._sheet_sampler if request.references else self.sampler
+        video, sound = sampler(*self.conditioning(request), self.seed(request), on_step).unbind()
+        return {"video": video[:, :, : (self.length + 7) // 8], "sound": sound}  # the sheet's latents come after
+
+
+def inputs() -> list[Any]:
+    return [
+        io.Model.Input("model", tooltip="An LTX-2.x model, without the Ingredients LoRA."),
+        io.Clip.Input("clip", tooltip="From the LTXV Audio Text Encoder Loader."),
+        io.Vae.Input("vae", tooltip="LTX-2's video VAE."),
+        io.Vae.Input("audio_vae", tooltip="From the LTXV Audio VAE Loader."),
+        *size_inputs(768, 448, _SIZE_MULTIPLE),
+        length_input(121, Ltx.grid, Ltx.most_overlap),
+        negative_input("low quality, blurry, distorted, jittery or inconsistent motion"),
+        recipe_input(RECIPES),
+        io.Model.Input(
+            "sheet_model", optional=True, tooltip="The same model through the Ingredients LoRA, for a Shot Cache."
+        ),
+    ]
+
+
+load = Ltx

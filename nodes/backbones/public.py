@@ -1,0 +1,126 @@
+"""What the adapters for public models share.
+
+These models sample a clip of fixed length, whose first frames repeat the end of the shot and are then dropped.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+from torch import Tensor
+
+from fw_core.backbone import ChunkRequest, Decoded, Description, OnStep
+from fw_core.digest import digest
+from fw_core.errors import FilmWeaverError
+from fw_core.store import Tensors
+
+from .sampler import HostSampler
+from .wiring import Wiring
+
+_CODE_VERSION = 1  # raise it when the same inputs would give another chunk
+_MOST_FRAMES = 1000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The clip lengths that a VAE takes: `first`, then every `step` frames. A lone picture always works too."""
+
+    first: int
+    step: int
+
+    def floor(self, frames: int) -> int:
+        return frames - (frames - self.first) % self.step if frames >= self.first else min(frames, 1)
+
+
+def length_input(default: int, grid: Grid, overlap: int) -> Any:
+    return io.Int.Input(
+        "clip_frames",
+        default=default,
+        min=overlap + grid.step,
+        max=_MOST_FRAMES,
+        step=grid.step,
+        advanced=True,
+        tooltip=f"Frames sampled at once, of which up to {overlap} repeat the past. It was trained at {default}.",
+    )
+
+
+def negative_input(default: str) -> Any:
+    return io.String.Input("negative", multiline=True, default=default, tooltip="What no shot should show.")
+
+
+class StoringVae:
+    """A VAE for the stock nodes to call. It encodes the same pixels only once, such as a keyframe or a grey clip."""
+
+    def __init__(self, vae: Any, request: ChunkRequest) -> None:
+        self._vae, self._request = vae, request
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._vae, name)
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        return self._request.stored(self._vae.encode, pixels)
+
+
+class PublicBackbone(ABC):
+    """A subclass gives `grid`, `most_overlap` and `sample`."""
+
+    grid: Grid
+    most_overlap: int
+
+    def __init__(self, wiring: Wiring, description: Description, sampler: HostSampler, *identity: object) -> None:
+        self.description, self.sampler, settings = description, sampler, wiring.settings
+        self.width, self.height = description.format.width, description.format.height
+        self.clip, self.vae, self.audio_vae = settings["clip"], settings["vae"], settings.get("audio_vae")
+        self.length: int = settings["clip_frames"]
+        least = self.most_overlap + self.grid.step
+        if not least <= self.length <= _MOST_FRAMES or self.grid.floor(self.length) != self.length:
+            nearest = self.grid.floor(min(max(self.length, least), _MOST_FRAMES))
+            raise FilmWeaverError(
+                f"{description.name} cannot sample {self.length} frames. Set `clip_frames` to {nearest}."
+            )
+        self._negative = settings.get("negative", "").strip() if sampler.cfg != 1 else None
+        parts = (description.name, sampler.identity, wiring.identity("clip"), self.length, self._negative)
+        self.identity = digest(_CODE_VERSION, parts, identity)
+        # A shot's chunks share their prompts, and encoding them again would swap models in and out of the GPU.
+        clip = self.clip
+        self._encoded = lru_cache(maxsize=2)(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
+
+    def overlap(self, held: int, references: int) -> int:
+        return self.grid.floor(min(held, self.most_overlap))
+
+    def overlap_of(self, request: ChunkRequest) -> int:
+        return self.overlap(request.held, len(request.references))
+
+    def chunk_frames(self, held: int, references: int) -> int:
+        return self.length - self.overlap(held, references)
+
+    def notices(self, prompt: str) -> list[str]:
+        return []
+
+    def prompts(self, prompt: str) -> tuple[Any, Any]:
+        """Positive and negative conditioning. At cfg 1 the sampler never reads the second."""
+        positive = self._encoded(prompt)
+        return positive, positive if self._negative is None else self._encoded(self._negative)
+
+    @staticmethod
+    def seed(request: ChunkRequest) -> int:
+        return int(torch.randint(2**31, (), generator=request.rng))
+
+    @abstractmethod
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+        """The whole clip's latents, with those of any references cut off."""
+
+    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
+        overlap = self.overlap_of(request)
+        frames = self.vae.decode(latents["video"])[0, overlap:]
+        if "sound" not in latents:
+            return Decoded(frames)
+        # Not by VAE Decode Audio, which levels each clip alone and so would step the volume at every join.
+        waveform, rate = (
+            self.audio_vae.decode(latents["sound"])[0].T,
+            self.audio_vae.first_stage_model.output_sample_rate,
+        )
+        return Decoded(frames, (waveform[:, round(overlap * rate / self.description.format.fps) :], rate))

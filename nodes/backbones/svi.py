@@ -1,0 +1,69 @@
+"""Wan 2.2 I2V with the SVI 2.0 Pro LoRA, which extends a shot from an anchor picture and its last raw latent."""
+
+from typing import Any
+
+import torch
+
+from fw_core.backbone import ChunkRequest, OnStep
+from fw_core.caches import Mode
+from fw_core.errors import FilmWeaverError
+from fw_core.pictures import contain, to_floats
+from fw_core.store import Tensors
+
+from . import wan
+from .public import PublicBackbone, StoringVae
+from .sampler import HostSampler, Sampling, recipe_input
+from .wiring import Wiring
+
+RECIPES = {
+    "standard": Sampling(20, cfg=4, shift=5),
+    "few-step LoRA": Sampling(4, cfg=1, shift=5),
+}
+_TRAINED_OVERLAP = 4
+
+
+class Svi(PublicBackbone):
+    grid, most_overlap = wan.GRID, 5
+
+    def overlap(self, held: int, references: int) -> int:
+        return _TRAINED_OVERLAP if held >= self.most_overlap else 1
+
+    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+        past, vae = request.past, StoringVae(self.vae, request)
+        assert past is not None  # its modes all have one
+        if past.frames < self.most_overlap:  # too short to have motion, so the clip starts from its last picture
+            known = vae.encode(past.pictures(1))
+        else:
+            chosen = [to_floats([contain(picture, self.width, self.height)]) for picture in request.references]
+            last = next(past.latents(), None)
+            motion = last["video"] if last else vae.encode(past.pictures(self.most_overlap))
+            known = torch.cat([vae.encode(chosen[0] if chosen else past.first_picture()), motion[:, :, -1:]], 2)
+        latents = torch.cat([known, wan.nothing(known, (self.length + 3) // 4 - known.shape[2])], 2)
+        return wan.given(self.prompts(request.prompt), latents, 1)
+
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+        return {"video": self.sampler(*self.conditioning(request), self.seed(request), on_step)}
+
+
+def inputs() -> list[Any]:
+    return [
+        *wan.image_expert_inputs(", through its SVI 2.0 Pro LoRA"),
+        *wan.inputs(Svi.most_overlap),
+        recipe_input(RECIPES),
+    ]
+
+
+def load(wiring: Wiring) -> Svi:
+    experts = wan.image_experts(wiring)
+    if not all(model.patches for model in experts):
+        raise FilmWeaverError("An expert has no LoRA that fits it. Wire each through its SVI 2.0 Pro LoRA.")
+    sampler = HostSampler.of_recipe(wiring, experts, RECIPES, wan.IMAGE_BOUNDARY)
+    description = wan.describe(
+        wiring,
+        "SVI",
+        sampler.steps,
+        1,
+        modes=frozenset([Mode.TEMPORAL_ONLY, Mode.FULL]),
+        for_other_modes="It only extends. Start from an image, or open the shot with storymem or vace.",
+    )
+    return Svi(wiring, description, sampler, wiring.identity("high_noise", "low_noise"))

@@ -1,0 +1,86 @@
+"""Wan VACE. The past is a control video that is masked as kept; references are latents in front of the clip."""
+
+from typing import Any
+
+import node_helpers
+import torch
+import torch.nn.functional as F
+from comfy_api.latest import io
+
+from fw_core.backbone import ChunkRequest, OnStep
+from fw_core.pictures import contain, to_floats
+from fw_core.store import Tensors
+
+from . import wan
+from .public import PublicBackbone, StoringVae
+from .sampler import HostSampler, Sampling, recipe_input
+from .wiring import Wiring, is_a
+
+RECIPES = {
+    "standard": Sampling(20, "uni_pc", cfg=6, shift=8),
+    "few-step LoRA": Sampling(4, "uni_pc", cfg=1, shift=8),
+}
+_WHITE = (255, 255, 255)  # what VACE's references were padded with in training
+
+
+class Vace(PublicBackbone):
+    grid, most_overlap = wan.GRID, 13
+
+    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+        from comfy_extras.nodes_wan import WanVaceToVideo
+
+        vae, overlap, (positive, negative) = (
+            StoringVae(self.vae, request),
+            self.overlap_of(request),
+            self.prompts(request.prompt),
+        )
+        positive, negative, latent, _ = WanVaceToVideo.execute(
+            positive=positive,
+            negative=negative,
+            vae=vae,
+            width=self.width,
+            height=self.height,
+            length=self.length,
+            batch_size=1,
+            strength=1.0,
+            control_video=request.past and request.past.pictures(overlap),
+            control_masks=request.past and torch.zeros(overlap, self.height, self.width),
+        ).result
+        if not request.references:
+            return positive, negative, latent
+        # The stock node takes one reference, and crops it. Each is encoded alone, or the VAE would read them as a clip.
+        fitted = [to_floats([contain(picture, self.width, self.height, _WHITE)]) for picture in request.references]
+        stills, count = torch.cat([vae.encode(still) for still in fitted], 2), len(fitted)
+        (frames,), (mask,), in_front = (
+            positive[0][1]["vace_frames"],
+            positive[0][1]["vace_mask"],
+            (0, 0, 0, 0, count, 0),
+        )
+        values = {
+            "vace_frames": [torch.cat([torch.cat([stills, wan.nothing(stills, count)], 1), frames], 2)],
+            "vace_mask": [F.pad(mask, in_front)],
+        }
+        positive, negative = (node_helpers.conditioning_set_values(prompt, values) for prompt in (positive, negative))
+        return positive, negative, {"samples": F.pad(latent["samples"], in_front)}
+
+    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+        samples = self.sampler(*self.conditioning(request), self.seed(request), on_step)
+        return {"video": samples[:, :, len(request.references) :]}
+
+
+def inputs() -> list[Any]:
+    return [
+        io.Model.Input("model", tooltip="Wan 2.1 VACE 1.3B or 14B, or Wan 2.2 Fun VACE's high noise expert."),
+        *wan.inputs(Vace.most_overlap),
+        recipe_input(RECIPES),
+        io.Model.Input("low_noise", optional=True, tooltip="Only for Wan 2.2 Fun VACE: its low noise expert."),
+    ]
+
+
+def load(wiring: Wiring) -> Vace:
+    names = ("model", "low_noise")
+    experts = [
+        wiring.checked(name, lambda model: is_a(model.model, "WAN21_Vace"), "a Wan VACE model") for name in names
+    ]
+    sampler = HostSampler.of_recipe(wiring, [model for model in experts if model], RECIPES, wan.TEXT_BOUNDARY)
+    return Vace(wiring, wan.describe(wiring, "Wan VACE", sampler.steps, 4), sampler, wiring.identity(*names))

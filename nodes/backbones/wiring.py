@@ -1,0 +1,55 @@
+"""What the artist gave FW Load Model: checked for family, and digested for the store."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from secrets import token_hex
+from typing import Any
+
+from comfy_api.latest import io
+
+from fw_core.backbone import MOST_SIDE
+from fw_core.digest import digest
+from fw_core.errors import FilmWeaverError
+
+from .fingerprint import weights_digest
+
+
+def size_inputs(width: int, height: int, multiple: int) -> list[Any]:
+    options = {"min": multiple, "max": MOST_SIDE, "step": multiple, "tooltip": f"In pixels, a multiple of {multiple}."}
+    return [io.Int.Input("width", default=width, **options), io.Int.Input("height", default=height, **options)]
+
+
+def is_a(value: object, class_name: str) -> bool:
+    """By name, so that the pack loads on a host that lacks or moves one family's module."""
+    return any(kind.__name__ == class_name for kind in type(value).__mro__)
+
+
+@dataclass
+class Wiring:
+    """`settings` holds the backbone's own inputs. `upstream` digests the nodes behind the input of a full name."""
+
+    settings: dict[str, Any]
+    upstream: Callable[[str], str]
+    sampler: Any = None
+    sigmas: Any = None
+    notices: list[str] = field(default_factory=list)
+
+    def checked(self, name: str, fits: Callable[[Any], bool], wanted: str) -> Any:
+        """The input of that name, or None if it is optional and unwired."""
+        value = self.settings.get(name)
+        if value is not None and not fits(value):
+            raise FilmWeaverError(f"`{name}` is not what this backbone takes. Wire {wanted}.")
+        return value
+
+    def identity(self, *names: str) -> str:
+        """Of the MODEL, CLIP and VAE inputs of these names."""
+        parts: list[object] = []
+        for name in names:
+            if (value := self.settings.get(name)) is None:
+                parts.append(None)
+                continue
+            weights = weights_digest(getattr(value, "patcher", value))
+            if weights is None:
+                self.notices.append(f"The weights on `{name}` cannot be identified, so a restart samples again.")
+            parts.append([weights or token_hex(16), self.upstream(f"backbone.{name}")])
+        return digest(parts)

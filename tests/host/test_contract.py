@@ -1,0 +1,186 @@
+"""What every backbone must do, on tiny random weights of the real classes, through the host's real sampler."""
+
+from dataclasses import replace
+from fractions import Fraction
+from importlib import import_module
+
+import numpy as np
+import pytest
+import torch
+
+from fw_core.backbone import Model
+from fw_core.caches import Mode, ShotCache, TemporalCache
+from fw_core.errors import FilmWeaverError
+from fw_core.footage import Still, store_frames
+from fw_core.render import render
+from tests.host.in_process import WAN_LAYER, lora, picture
+
+# Frames a second, modes, and whether it makes sound.
+BACKBONES = {
+    "demo": (24, {1, 2, 3, 4}, False),
+    "hunyuan": (24, {1, 2, 3, 4}, False),
+    "vace": (16, {1, 2, 3, 4}, False),
+    "storymem": (16, {1, 2, 3, 4}, False),
+    "svi": (16, {2, 4}, False),
+    "h3": (24, {1, 2, 3, 4}, True),
+    "ltx": (24, {1, 2, 3, 4}, True),
+}
+
+
+def references(store, *seeds):
+    return ShotCache().with_references([store.put_image(picture(seed)) for seed in seeds])
+
+
+def footage(store, seed, frames, fps):
+    pictures = torch.tensor(np.array([picture(seed + index) for index in range(frames)])) / 255
+    tone = torch.sin(torch.arange(round(frames / fps * 8000)) * (0.2 + seed / 500))[None] / 2
+    return TemporalCache(store_frames(store, pictures, Fraction(fps), (tone, 8000)))
+
+
+def newest(store, done):
+    return store.tensors(done.shot.chunks[-1].latents)["video"]
+
+
+def test_every_backbone_is_under_contract(host):
+    assert set(import_module(host.module("demo").__package__.removesuffix("backbones") + "model").BACKBONES) == set(
+        BACKBONES
+    )
+
+
+@pytest.mark.parametrize("mode", Mode)
+@pytest.mark.parametrize("name", BACKBONES)
+def test_each_mode_gives_exact_frames_and_heeds_each_cache(host, store, name, mode):
+    (fps, modes, has_sound), model = BACKBONES[name], Model(host.load(name))
+
+    def made(seconds, shot_seed=1, past_seed=100):
+        shot = references(store, shot_seed) if mode in (3, 4) else None
+        past = footage(store, past_seed, 30, fps) if mode in (2, 4) else None
+        return render(model, store, "a fox", seconds, 0, shot, past)
+
+    if mode not in modes:
+        with pytest.raises(FilmWeaverError, match=f"cannot run mode {mode.value}.*storymem or vace"):
+            made(1)
+        return
+    done = made(2)
+    frames = 2 * fps + 30 * (mode in (2, 4))
+    assert (done.mode, done.shot.format.fps, done.shot.frames) == (mode, fps, frames)
+    assert done.sampled >= 2  # so there was a join
+    assert len(list(store.frames(done.shot))) == frames
+    sound = np.concatenate(list(store.sound(done.shot)))
+    assert len(sound) == frames * 48000 // fps
+    assert sound[-48000:].any() == has_sound
+    assert made(2).sampled == 0
+    if mode in (3, 4):
+        assert not newest(store, made(0.25)).equal(newest(store, made(0.25, shot_seed=2)))
+    if mode in (2, 4):
+        assert not newest(store, made(0.25)).equal(newest(store, made(0.25, past_seed=200)))
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_a_still_or_a_few_frames_can_be_continued_and_the_sampled_past_is_heeded(host, store, name):
+    model, fps = Model(host.load(name)), BACKBONES[name][0]
+    starts = [TemporalCache(Still(store.put_image(picture(3)))), footage(store, 0, 3, fps), footage(store, 0, 10, fps)]
+    shots = [render(model, store, "a fox", 0.25, 0, temporal_cache=start).shot for start in starts]
+    assert [len(list(store.frames(shot))) for shot in shots] == [held + fps // 4 for held in (1, 3, 10)]
+    # Two takes from one start differ only in what was sampled.
+    takes = shots[0], render(model, store, "a fox", 0.25, 1, temporal_cache=starts[0]).shot
+    pasts = [TemporalCache(replace(take, frames=take.held)) for take in takes]
+    first, second = (newest(store, render(model, store, "a fox", 0.25, 0, temporal_cache=past)) for past in pasts)
+    assert not first.equal(second)
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_its_most_references_are_taken_and_one_more_is_refused(host, store, name):
+    model, past = Model(host.load(name, steps=1)), TemporalCache(Still(store.put_image(picture(3))))
+    most = model.backbone.description.most_references
+    assert len(render(model, store, "a fox", 0.25, 0, references(store, *range(most)), past).references) == most
+    with pytest.raises(FilmWeaverError, match=f"takes {most}. Remove 1"):
+        render(model, store, "a fox", 0.25, 0, references(store, *range(most + 1)), past)
+
+
+@pytest.mark.parametrize("name", ["h3", "svi"])
+def test_latent_carry_never_encodes_its_own_pictures_again(host, store, name, monkeypatch):
+    backbone, start = host.load(name), TemporalCache(Still(store.put_image(picture(3))))
+    shot = render(Model(backbone), store, "a fox", 0.25, 0, temporal_cache=start).shot
+    monkeypatch.setattr(backbone.vae, "encode", lambda _: pytest.fail("a round trip"))
+    assert render(Model(backbone), store, "a fox", 3, 0, temporal_cache=TemporalCache(shot)).sampled >= 2
+
+
+def test_svi_extends_a_shot_that_storymem_opened(host, store):
+    opened = render(Model(host.load("storymem")), store, "a fox", 1, 0, references(store, 1)).shot
+    assert render(Model(host.load("svi")), store, "a fox", 1, 0, temporal_cache=TemporalCache(opened)).shot.frames == 32
+
+
+WRONG = [
+    ("vace", lambda host: {"model": host.parts("wan_t2v").model}, "`model`.*a Wan VACE model"),
+    ("vace", lambda host: {"vae": host.parts("hunyuan").vae}, "`vae`.*Wan 2.1 VAE"),
+    ("vace", lambda host: {"clip": host.parts("h3").clip}, "`clip`.*type wan"),
+    ("vace", lambda host: {"clip_frames": 80}, "Set `clip_frames` to 77"),
+    ("hunyuan", lambda host: {"vae": host.parts("vace").vae}, "HunyuanVideo's VAE"),
+    ("storymem", lambda host: {"high_noise": host.parts("wan_t2v").model}, "I2V's high noise expert"),
+    ("storymem", lambda host: {"low_noise": host.parts("wan_i2v").model}, "wired twice"),
+    ("storymem", lambda host: {"low_noise_lora": "high.safetensors"}, "LoRAs are the same"),
+    ("storymem", lambda host: {"text_low_noise": None}, "Only one T2V expert"),
+    ("svi", lambda host: {"low_noise": host.parts("wan_i2v").second}, "no LoRA"),
+    ("h3", lambda host: {"audio_vae": host.parts("h3").vae}, "H3's audio VAE"),
+    ("h3", lambda host: {"model": host.parts("ltx").model}, "MiniMax H3 ref2va"),
+    ("h3", lambda host: {"width": 48}, "multiple of 32"),
+    ("ltx", lambda host: {"sheet_model": host.parts("ltx").model}, "Ingredients LoRA"),
+    ("ltx", lambda host: {"audio_vae": host.parts("h3").audio_vae}, "LTX-2's audio VAE"),
+]
+
+
+@pytest.mark.parametrize(("name", "changes", "message"), WRONG)
+def test_a_wrong_pairing_is_refused_as_it_loads(host, name, changes, message):
+    with pytest.raises(FilmWeaverError, match=message):
+        host.load(name, **changes(host))
+
+
+def test_without_their_optional_models_storymem_and_ltx_declare_fewer_modes(host):
+    assert host.load("storymem", text_high_noise=None, text_low_noise=None).description.modes == {2, 3, 4}
+    assert host.load("ltx", sheet_model=None).description.modes == {1, 2}
+
+
+@pytest.mark.parametrize(("sampler", "tolerance"), [("euler", 1e-4), ("uni_pc", 0.25)])
+def test_two_experts_split_one_schedule(host, store, sampler, tolerance):
+    """At shift 8 the second takes the last of four steps. UniPC starts afresh there, so it only comes close."""
+
+    def latents(**changes):
+        recipe = {"recipe": "standard", "steps": 4, "cfg": 1.0, "sampler": sampler, "scheduler": "simple"}
+        return newest(store, render(Model(host.load("vace", recipe=recipe, **changes)), store, "a fox", 1, 0))
+
+    parts = host.parts("vace")
+    errors = [(latents(low_noise=model) - latents()).std() / latents().std() for model in parts[:2]]
+    print(errors)
+    assert errors[0] < tolerance < errors[1]
+
+
+def test_each_setting_and_edge_reaches_the_result(host, store):
+    def latents(**changes):
+        return newest(store, render(Model(host.load("vace", **changes)), store, "a fox", 1, 0))
+
+    model = host.parts("vace").model
+    shifted = import_module("comfy_extras.nodes_model_advanced").ModelSamplingSD3().patch(model, 2.0)[0]
+    for changes in (
+        {"negative": "worse"},
+        {"model": shifted},
+        {"model": host.with_lora(model, lora(*WAN_LAYER))},
+        {"edges": {"sigmas": torch.tensor([1.0, 0.4, 0.0])}},
+        {"edges": {"sampler": import_module("comfy.samplers").sampler_object("heun")}},
+    ):
+        assert not latents(**changes).equal(latents()), changes
+
+
+def test_a_sigmas_edge_is_left_as_it_came(host, store):
+    sigmas = torch.tensor([1.0, 0.8, 0.5, 0.0])
+    render(Model(host.load("vace", edges={"sigmas": sigmas})), store, "a fox", 1, 0)
+    assert sigmas[-1] == 0
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_each_step_brings_a_live_preview(host, store, name, monkeypatch):
+    arguments, previews = import_module("comfy.cli_args"), []
+    monkeypatch.setattr(arguments.args, "preview_method", arguments.LatentPreviewMethod.Latent2RGB)
+    start = TemporalCache(Still(store.put_image(picture(3))))
+    render(Model(host.load(name)), store, "a fox", 0.25, 0, temporal_cache=start, on_preview=previews.append)
+    assert [preview[0] for preview in previews] == ["JPEG"] * 3

@@ -1,0 +1,144 @@
+"""The public models' workflows: through the server's API on tiny parts, and against ComfyUI's own templates."""
+
+import json
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.torch import save_file
+
+from fw_core import video
+from tests.host.graphs import PUBLIC, Graph, shipped
+from tests.host.in_process import LTX_LAYER, WAN_LAYER, lora
+from tools.comfyui import model_links
+from tools.paths import PACK
+
+SLOTS = {"model": 0, "high_noise": 0, "low_noise": 1, "clip": 2, "vae": 3, "audio_vae": 4}
+LORAS = {
+    "vace": lora(*WAN_LAYER),
+    "storymem": lora(*WAN_LAYER),
+    "h3": lora("blocks.0.attn.qkv_proj", 48, down=16),
+    "ltx": lora(*LTX_LAYER),
+}
+
+
+def on_tiny_parts(server, name, strength=1.0):
+    """The shipped prompt, small and short, with tiny parts and a stock LoRA loader in place of its loaders."""
+    graph = Graph({number: node for number, node in shipped(name).items() if int(number) <= 10})
+    save_file(LORAS[name], server.models / "loras" / f"{name}.safetensors")
+    parts, settings = graph.add("TinyParts", family={"storymem": "wan_i2v"}.get(name, name))[0], graph["1"]["inputs"]
+    changes = {key: [parts, slot] for key, slot in SLOTS.items() if f"backbone.{key}" in settings}
+    changes |= {"width": 64, "height": 64, "recipe.steps": 2, "clip_frames": {"h3": 39, "ltx": 41}.get(name, 21)}
+    changes[{"storymem": "high_noise", "ltx": "sheet_model"}.get(name, "model")] = graph.add(
+        "LoraLoaderModelOnly", model=[parts, 0], lora_name=f"{name}.safetensors", strength_model=strength
+    )
+    if name == "storymem":
+        text = graph.add("TinyParts", family="wan_t2v")[0]
+        changes |= {"text_high_noise": [text, 0], "text_low_noise": [text, 1]}
+        for seed, level in enumerate(("high", "low")):
+            save_file(lora(*WAN_LAYER, seed, prefix=""), server.models / "loras" / f"{level}.safetensors")
+            changes[f"{level}_noise_lora"] = f"{level}.safetensors"
+    settings |= {f"backbone.{key}": value for key, value in changes.items()}
+    for node, seconds in zip("258", (1, 1, 2), strict=True):
+        graph[node]["inputs"]["seconds"] = seconds
+    for node in "47":  # random weights draw noise, which coverage would find unrelated
+        graph[node]["inputs"]["strategy"] = "top_k"
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("name", "fps", "sound"), [("vace", 16, 0), ("h3", 24, 1), ("storymem", 16, 0), ("ltx", 24, 1)]
+)
+def test_each_workflow_makes_its_film_through_the_api_with_a_stock_lora(server, name, fps, sound):
+    reports = server.run(on_tiny_parts(server, name))
+    assert [(reports[node]["mode"], reports[node]["chunks_sampled"]) for node in "258"] == [
+        (1, 1),
+        (3, 1),
+        (3, 3 if name == "vace" else 2),
+    ]
+    assert (reports["10"]["cuts"], reports["1"]["notices"]) == ([fps, 2 * fps], [])
+    path = server.saved(reports["10"]["file"])
+    with av.open(path) as film:
+        assert [float(stream.duration * stream.time_base) for stream in film.streams] == pytest.approx(
+            [4] * (1 + sound), abs=0.03
+        )
+    weaker = server.saved(server.run(on_tiny_parts(server, name, strength=0.3))["10"]["file"])
+    assert not np.array_equal(list(video.read_clip(path)), list(video.read_clip(weaker)))
+
+
+def test_backbones_share_a_film_and_its_shot_cache(server):
+    graph = on_tiny_parts(server, "vace")
+    graph["5"]["inputs"]["model"] = graph.demo(size=32)
+    graph["10"]["inputs"]["fps"] = 24
+    reports = server.run(graph)
+    assert [(reports[node]["mode"], reports[node]["frames"]) for node in "258"] == [(1, 16), (3, 24), (3, 32)]
+    assert (reports["10"]["cuts"], reports["10"]["frames"]) == ([24, 48], 96)
+
+
+def test_a_masked_reference_is_cut_out_on_white(server):
+    graph = Graph()
+    empty, block = (graph.add("SolidMask", value=value, width=size, height=size) for value, size in ((0, 32), (1, 16)))
+    mask = graph.add("MaskComposite", destination=empty, source=block, x=8, y=8, operation="add")
+    cache = graph.references(graph.image(width=32, height=32), **{"masks.mask0": mask})
+    graph.sample(graph.demo(), shot_cache=cache)
+    cut = Image.open(server.saved(server.run(graph)[cache[0]]["pictures"][0]["file"]))
+    assert (cut.getpixel((2, 2)), cut.getpixel((16, 16))) == ((255, 255, 255), (255, 128, 0))
+
+
+def test_the_check_command_writes_a_row_for_each_shot(server, tmp_path):
+    (tmp_path / "mine.json").write_text(json.dumps(on_tiny_parts(server, "vace")))
+    command = [sys.executable, PACK / "examples" / "check_backbone.py", "mine.json", "--server", server.url]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert Image.open(tmp_path / "mine.jpg").size == (8 * 240, 3 * 256)
+
+
+def template_nodes(*names):
+    folder = Path(import_module("comfyui_workflow_templates_json").__file__).with_name("templates")
+    graphs = [json.loads((folder / f"{name}.json").read_bytes()) for name in names]
+    graphs += [inner for graph in graphs for inner in graph.get("definitions", {}).get("subgraphs", [])]
+    return [node for graph in graphs for node in graph["nodes"]]
+
+
+TEMPLATES = {
+    "vace": ["video_wan_vace_14B_t2v", "video_wan_vace_flf2v"],
+    "h3": ["video_minimax_h3_r2v"],
+    "storymem": ["video_wan2_2_14B_i2v", "video_wan2_2_14B_t2v"],
+    "ltx": ["template_ltx2_3_ic_lora_ingredients"],
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_loaders_links_and_settings_agree_with_the_official_template(host, name):
+    official = template_nodes(*TEMPLATES[name])
+    # Both Wan repositories hold the VAE, and the templates name either.
+    linking = official + template_nodes(*TEMPLATES["vace"])
+    links = {link["url"].split("?")[0] for node in linking for link in node.get("properties", {}).get("models", [])}
+    for node in json.loads((PACK / "workflows" / f"{name}.json").read_bytes())["nodes"]:
+        if "Loader" in node["type"]:
+            assert (node["type"], node["widgets_values"]) in [(n["type"], n.get("widgets_values")) for n in official]
+            assert {link["url"] for link in node["properties"]["models"]} <= links
+        elif node["type"] == "FWLoadModel" and name == "storymem":
+            assert node["properties"]["models"] == [link for link in model_links() if "StoryMem" in link["url"]]
+
+    def values(kind):
+        return [node["widgets_values"] for node in official if node["type"] == kind]
+
+    offered = [settings[2:6] for settings in values("KSampler")] + [
+        settings[3:7] for settings in values("KSamplerAdvanced")
+    ]
+    offered += [[steps, None, *values("KSamplerSelect")[0], kind] for kind, steps, _ in values("BasicScheduler")]
+    recipes, settings = host.module(name).RECIPES, shipped(name)["1"]["inputs"]
+    chosen = recipes[settings["backbone.recipe"]]
+    fields = ("steps", "cfg", "sampler", "scheduler")
+    assert [settings.get(f"backbone.recipe.{field}") for field in fields] == [
+        getattr(chosen, field) for field in fields
+    ]
+    # StoryMem has no template, and its standard recipe is its authors'. Its few-step one is its base model's.
+    recipe = recipes["few-step LoRA"] if name == "storymem" else chosen
+    assert [getattr(recipe, field) for field in fields] in offered
+    assert recipe.shift is None or pytest.approx([recipe.shift]) in values("ModelSamplingSD3")
