@@ -19,13 +19,13 @@ from fw_core.backbone import Model
 from fw_core.caches import ShotCache
 from fw_core.clip import Clip, load_clip
 from fw_core.demo import backbone as demo
+from fw_core.demo.headless import headless_demo
 from fw_core.pictures import Picture
 from fw_core.render import render
 from fw_core.script.render import render_script
 from fw_core.script.schema import Script, ScriptShot
 from fw_core.store import Store
 from fw_core.weave.checkpoint import Checkpoint
-from fw_core.weave.euler import EulerSampler
 
 SECONDS = 3
 FIRST_SEED = 1000
@@ -134,9 +134,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=demo.BUILT_IN)
     parser.add_argument("--no-drift-correction", action="store_true")
     arguments = parser.parse_args()
-    checkpoint = Checkpoint.load(arguments.model)
-    backbone = demo.demo_backbone(checkpoint, EulerSampler(checkpoint, demo.STEPS, demo.SHIFT))
-    model = Model(backbone, correct_drift=not arguments.no_drift_correction)
+    model = Model(headless_demo(Checkpoint.load(arguments.model)), correct_drift=not arguments.no_drift_correction)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.films)
     with TemporaryDirectory() as folder:
         results = measure(model, Store(Path(folder)), load_clip(), tqdm(seeds, unit="film", disable=None))

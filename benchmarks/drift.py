@@ -16,12 +16,10 @@ from torch import Tensor
 
 from fw_core import drift, video
 from fw_core.backbone import Model
-from fw_core.demo import backbone as demo
+from fw_core.demo.headless import headless_demo
 from fw_core.pictures import Picture, cover, to_floats
 from fw_core.render import render
 from fw_core.store import Store
-from fw_core.weave.checkpoint import Checkpoint
-from fw_core.weave.euler import EulerSampler
 
 CHUNK = 12  # frames; short, so that these few seconds of footage have many joins
 FPS = Fraction(24)
@@ -114,8 +112,7 @@ def main() -> None:
                 where = "gradual" if gradual else "at joins"
                 print(f"  {form_name}, {where}: {before:.2f} -> {after:.2f} ({before / after:.1f}x)")
 
-    checkpoint = Checkpoint.load(demo.BUILT_IN)
-    backbone = demo.demo_backbone(checkpoint, EulerSampler(checkpoint, demo.STEPS, demo.SHIFT), 128)
+    backbone = headless_demo(size=128)
     with TemporaryDirectory() as folder:
         for correct in (False, True):
             moved = np.mean([_demo_drift(Model(backbone, correct), Store(Path(folder)), seed) for seed in range(3)], 0)

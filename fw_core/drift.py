@@ -71,7 +71,7 @@ def _sketch(frame: Tensor) -> Tensor:
 
 
 def _terms(picture: Tensor) -> Tensor:
-    """A map [7, 3] is linear in these: 1, the three channels and their squares, for [3, h, w]."""
+    """A map [7, 3] is linear in these: 1, the three channels about mid grey, and their squares, for [3, h, w]."""
     return torch.cat([torch.ones_like(picture[:1]), picture - 0.5, (picture - 0.5).square()])
 
 
@@ -166,6 +166,8 @@ def corrected(frames: Tensor, look: Look | None, fps: Fraction, settling: bool) 
         anchor = recent if intended else anchor
 
     for (begin, end), (before, after) in zip(pairwise(knots), pairwise(maps), strict=True):
+        if before.equal(_UNCHANGED) and after.equal(_UNCHANGED):
+            continue
         for index in range(begin, end + (end == knots[-1])):
             blend = torch.lerp(before, after, (index - begin) / max(end - begin, 1))
             frames[index] = _mapped(frames[index].permute(2, 0, 1), blend).permute(1, 2, 0)

@@ -29,7 +29,7 @@ def _measure(picture: Picture) -> tuple[float, NDArray[np.float32]]:
     grey = np.pad(np.asarray(image.convert("L"), np.float32), 1, "edge")
     laplacian = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:] - 4 * grey[1:-1, 1:-1]
     thumbnail = image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
-    return float(laplacian.std()), np.divide(thumbnail, 255, dtype=np.float32).ravel()
+    return float(laplacian.std()), np.asarray(thumbnail, np.float32).ravel() / np.float32(255)
 
 
 def choose(sharpness: NDArray[np.float64], thumbnails: NDArray[np.float32], window: int, most: int) -> list[int]:

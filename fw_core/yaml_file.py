@@ -23,7 +23,7 @@ class _Loader(yaml.BaseLoader):
 
     def scan_plain(self) -> Any:
         """`#` with a space after it starts a note. In `take #2` it would silently cut off the rest of a prompt."""
-        token = super().scan_plain()
+        token: Any = super().scan_plain()
         if self.line == token.end_mark.line and self.peek() == "#" and self.peek(1) not in " #\r\n\0":
             lost = self.prefix(30).splitlines()[0].rstrip("\0")
             problem = f"YAML takes `{lost}` for a comment. Put the text in quotes, or a space after the #"

@@ -26,12 +26,12 @@ def _backbone(arguments: Namespace) -> Backbone:
         from fw_core.weave.pipeline import pipeline_backbone
 
         return pipeline_backbone(checkpoint, arguments.base, arguments.size)
-    from fw_core.weave.euler import EulerSampler
+    from fw_core.demo.headless import headless_demo
 
     width, height = arguments.size or (demo.SIZE, demo.SIZE)
     if width != height:
         raise FilmWeaverError(f"The demo model draws squares, and not {width}x{height}. Use --size {width} {width}.")
-    return demo.demo_backbone(checkpoint, EulerSampler(checkpoint, demo.STEPS, demo.SHIFT), width)
+    return headless_demo(checkpoint, width)
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:

@@ -1,6 +1,7 @@
 """The demo model as a backbone: the paper's, with the demo's own codec and vocabulary."""
 
 from pathlib import Path
+from typing import Final
 
 import torch
 from torch import Tensor
@@ -14,8 +15,10 @@ from fw_core.weave.denoiser import Text
 
 BUILT_IN = Path(__file__).with_name("model.safetensors")
 SIZE = 256
-STEPS = 12
+STEPS = 20
 SHIFT = 3.0
+# Fresh noise at each step lets a chunk settle on one path. With Euler, about one opening in twenty jumps between two.
+SAMPLER: Final = "lcm"
 
 
 class _Codec:

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from fw_core.demo.world import paint
+from fw_core.demo.world import BODY, BODY_BRIGHTNESS, paint
 from fw_core.weave.layout import FRAMES_PER_LATENT
 
 CHANNELS = 16
@@ -106,6 +106,8 @@ class DemoCodec(nn.Module):
         """Frames [1 + 4n, size, size, 3] in 0..1 from latents [1, 16, 1 + n, 8, 8]."""
         row = latents[0].transpose(0, 1)
         fields, colours = self(torch.cat([row[:1], row[:-1]]), row)
+        # The encoder finds a character by its brightness, so a dull one would be lost from its own keyframes.
+        colours[:, BODY] *= BODY_BRIGHTNESS / colours[:, BODY].amax(1, keepdim=True).clamp(min=0.1)
         frames = [
             paint(F.interpolate(four * FIELD_UNIT, size, mode="bilinear"), three.clamp(0, 1))
             for four, three in zip(fields, colours, strict=True)

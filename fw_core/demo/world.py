@@ -16,6 +16,7 @@ from fw_core.demo.vocabulary import FRAMINGS, HUES, MOTIONS, SHAPES
 LOOP_FRAMES = 80
 EASE_FRAMES = 24
 SKY, GROUND, BODY = range(3)
+BODY_BRIGHTNESS = 0.98
 _EYE_COLOUR = 0.08
 # Ball, box and cone as one rounded polygon: the side's normal (x, y), half size, top, rounding, and y of the middle.
 _OUTLINES = torch.tensor(
@@ -42,7 +43,7 @@ class Scenes:
     def draw(cls, count: int, rng: torch.Generator) -> "Scenes":
         hue, saturation, value = torch.rand(3, count, 3, generator=rng)
         saturation = torch.tensor([0.35, 0.3, 0.55]) + saturation * torch.tensor([0.4, 0.4, 0.35])
-        value = torch.tensor([0.34, 0.16, 0.98]) + value * torch.tensor([0.18, 0.14, 0.0])
+        value = torch.tensor([0.34, 0.16, BODY_BRIGHTNESS]) + value * torch.tensor([0.18, 0.14, 0.0])
         away = (hue[:, BODY, None] - torch.tensor(list(HUES.values())) / 360 + 0.5) % 1 - 0.5
         shape = torch.randint(len(SHAPES), (count,), generator=rng)
         return cls(shape, _colour(hue, saturation, value), away.abs().argmin(1))

@@ -16,7 +16,7 @@ from fw_core.weave import hunyuan
 from fw_core.weave.backbone import WeaveBackbone, describe
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Text
-from fw_core.weave.euler import EulerSampler
+from fw_core.weave.diffusers_sampler import DiffusersSampler
 
 
 class _Vae:
@@ -60,14 +60,16 @@ def pipeline_backbone(checkpoint: Checkpoint, base: str, size: Sequence[int] | N
     device = PartialState().device
     dtype = torch.float32 if device.type == "cpu" else torch.bfloat16
     try:
-        pipeline: Any = HunyuanVideoPipeline.from_pretrained(base, transformer=None, dtype=dtype, use_safetensors=True)
+        pipeline: Any = HunyuanVideoPipeline.from_pretrained(
+            base, transformer=None, torch_dtype=dtype, use_safetensors=True
+        )
     except (OSError, ValueError) as error:
         raise FilmWeaverError(
             f"{base} could not be loaded ({type(error).__name__}). Set --base to a diffusers HunyuanVideo folder."
         ) from error
     pipeline.vae.enable_tiling()
     codec = _Vae(pipeline.vae.to(device), width, height)
-    sampler = EulerSampler(checkpoint, hunyuan.STEPS, hunyuan.SHIFT, dtype)
+    sampler = DiffusersSampler(checkpoint, hunyuan.STEPS, hunyuan.SHIFT, dtype=dtype)
     return WeaveBackbone(
         replace(description, codec=codec.identity), checkpoint.recipe, codec, _TextEncoders(pipeline), sampler
     )

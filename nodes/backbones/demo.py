@@ -37,7 +37,7 @@ def inputs() -> list[Any]:
             step=SIZE_MULTIPLE,
             tooltip=f"The side of the square picture in pixels, a multiple of {SIZE_MULTIPLE}.",
         ),
-        *Sampling(demo.STEPS).inputs(),
+        *Sampling(demo.STEPS, demo.SAMPLER).inputs(),
     ]
 
 

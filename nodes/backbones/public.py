@@ -73,7 +73,8 @@ class PublicBackbone(ABC):
     def __init__(self, wiring: Wiring, description: Description, sampler: HostSampler, *identity: object) -> None:
         self.description, self.sampler, settings = description, sampler, wiring.settings
         self.width, self.height = description.format.width, description.format.height
-        self.clip, self.vae, self.audio_vae = settings["clip"], settings["vae"], settings.get("audio_vae")
+        self.clip, self.vae = settings["clip"], settings["vae"]
+        self.audio_vae: Any = settings.get("audio_vae")
         self.length: int = settings["clip_frames"]
         least = self.most_overlap + self.grid.step
         if not least <= self.length <= _MOST_FRAMES or self.grid.floor(self.length) != self.length:

@@ -10,16 +10,14 @@ from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
 from fw_core.demo import vocabulary
 from fw_core.demo.footage import shot_latents
+from fw_core.demo.headless import headless_demo
 from fw_core.demo.world import Scenes, Takes, distances, paint
 from fw_core.render import render
-from fw_core.weave.checkpoint import Checkpoint
-from fw_core.weave.euler import EulerSampler
 
 
 @pytest.fixture(scope="module")
 def backbone():
-    checkpoint = Checkpoint.load(demo.BUILT_IN)
-    return demo.demo_backbone(checkpoint, EulerSampler(checkpoint, demo.STEPS, demo.SHIFT), size=128)
+    return headless_demo(size=128)
 
 
 def test_the_model_is_under_15_mb():

@@ -8,10 +8,10 @@ import torch
 from fw_core.backbone import Model
 from fw_core.caches import ShotCache
 from fw_core.demo import backbone as demo
+from fw_core.demo.headless import headless_demo
 from fw_core.render import render
-from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Denoiser
-from fw_core.weave.euler import EulerSampler
+from fw_core.weave.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
 from tests import tiny
 from tests.host.in_process import picture
@@ -32,7 +32,7 @@ def test_the_host_samples_the_same_chunk_as_diffusers(host, attention, keyframes
     caches = [tiny.latents(length, length) if length else None for length in (keyframes, past)]
     ours, theirs = (
         sampler(Denoiser(checkpoint.recipe, *caches), tiny.latents(6, 1), tiny.text(), 0, lambda _: None)
-        for sampler in (host_sampler(host, host.stock_loaded(checkpoint)), EulerSampler(checkpoint, 3, 7.0))
+        for sampler in (host_sampler(host, host.stock_loaded(checkpoint)), DiffusersSampler(checkpoint, 3, 7.0))
     )
     print("difference", (ours - theirs).abs().max())
     assert (ours - theirs).abs().max() < 1e-4
@@ -52,10 +52,10 @@ def test_with_no_context_the_host_gives_what_its_own_sampler_does(host):
 
 
 def test_the_demo_is_the_same_in_the_nodes_and_on_the_command_line(host, store):
-    checkpoint, cache = Checkpoint.load(demo.BUILT_IN), ShotCache().with_references([store.put_image(picture(0))])
+    cache = ShotCache().with_references([store.put_image(picture(0))])
     ours, theirs = (
         store.tensors(render(Model(backbone), store, "A ball circles.", 2, 0, cache).shot.chunks[-1].latents)["video"]
-        for backbone in (host.load("demo"), demo.demo_backbone(checkpoint, EulerSampler(checkpoint, 3, demo.SHIFT), 32))
+        for backbone in (host.load("demo", steps=demo.STEPS, sampler=demo.SAMPLER), headless_demo(size=32))
     )
     print("difference", (ours - theirs).abs().max())
     assert (ours - theirs).abs().max() < 1e-4

@@ -1,6 +1,7 @@
-"""The command line's sampler: Euler steps on diffusers' blocks. It matches the host's `euler` with `simple`."""
+"""The command line's sampler: the host's `euler` or `lcm`, with its `simple` schedule, on diffusers' blocks."""
 
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from accelerate import PartialState, init_empty_weights
@@ -9,13 +10,22 @@ from torch import Tensor
 from fw_core.backbone import OnStep
 from fw_core.digest import digest
 from fw_core.weave.checkpoint import Checkpoint
-from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, shifted
+from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, add_noise, shifted
 from fw_core.weave.diffusers_driver import DiffusersDriver, build_transformer
 from fw_core.weave.weight_names import to_diffusers
 
+Method = Literal["euler", "lcm"]
 
-class EulerSampler:
-    def __init__(self, checkpoint: Checkpoint, steps: int, shift: float, dtype: torch.dtype = torch.float32) -> None:
+
+class DiffusersSampler:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        steps: int,
+        shift: float,
+        method: Method = "euler",
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
         architecture = checkpoint.header.architecture
         with init_empty_weights():
             transformer = build_transformer(architecture)
@@ -23,14 +33,18 @@ class EulerSampler:
         self._device, self._dtype = PartialState().device, dtype
         self._driver = DiffusersDriver(transformer).to(self._device, dtype).eval()
         self._sigmas = shifted(1 - (torch.arange(steps + 1) * TIMESTEPS // steps) / TIMESTEPS, shift)
-        self.steps = steps
-        self.identity = digest("euler", checkpoint.transformer, architecture.model_dump(), self._sigmas, str(dtype))
+        self.steps, self._method = steps, method
+        self.identity = digest(method, checkpoint.transformer, architecture.model_dump(), self._sigmas, str(dtype))
 
     def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
-        latents = noise.to(self._device)
+        latents, rng = noise.to(self._device), torch.Generator().manual_seed(seed + 1)  # as the host seeds it on a CPU
         text = Text(text.tokens.to(self._device, self._dtype), text.pooled.to(self._device, self._dtype))
         for sigma, following in pairwise(self._sigmas.to(self._device)):
             velocity = denoiser(self._driver, latents.to(self._dtype), sigma[None] * TIMESTEPS, text)
-            latents = latents + (following - sigma) * velocity.float()
+            if self._method == "euler":
+                latents = latents + (following - sigma) * velocity.float()
+            else:
+                fresh = torch.randn(noise.shape, generator=rng).to(latents)
+                latents = add_noise(latents - sigma * velocity.float(), fresh, following * TIMESTEPS)
             on_step(None)
         return latents

@@ -1,0 +1,11 @@
+"""The demo model with no ComfyUI, on diffusers."""
+
+from fw_core.demo import backbone as demo
+from fw_core.weave.backbone import WeaveBackbone
+from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.diffusers_sampler import DiffusersSampler
+
+
+def headless_demo(checkpoint: Checkpoint | None = None, size: int = demo.SIZE) -> WeaveBackbone:
+    checkpoint = checkpoint or Checkpoint.load(demo.BUILT_IN)
+    return demo.demo_backbone(checkpoint, DiffusersSampler(checkpoint, demo.STEPS, demo.SHIFT, demo.SAMPLER), size)
