@@ -16,6 +16,7 @@ from torch import Tensor
 
 from fw_core import drift, video
 from fw_core.backbone import Model
+from fw_core.caches import ShotCache, TemporalCache
 from fw_core.demo.headless import headless_demo
 from fw_core.pictures import Picture, cover, to_floats
 from fw_core.render import render
@@ -89,13 +90,16 @@ def restored(frames: Tensor) -> Tensor:
     return frames
 
 
-def _demo_drift(model: Model, store: Store, seed: int) -> list[float]:
-    """How far the sky, the hill and the character have moved from the first second to the last."""
-    shot = render(model, store, f"Wide shot. A {('ball', 'box', 'cone')[seed % 3]} paces.", 60, seed).shot
+def _demo_drift(model: Model, store: Store, seed: int, with_keyframes: bool) -> list[float]:
+    """How far the sky, the hill and the character have moved from the first second to the last. NaN if it is gone."""
+    prompt = f"Wide shot. A {('ball', 'box', 'cone')[seed % 3]} paces."
+    opening = render(model, store, prompt, 1, seed).shot
+    cache = ShotCache().with_references([store.put_image(next(store.frames(opening)))]) if with_keyframes else None
+    shot = render(model, store, prompt, 59, seed, cache, TemporalCache(opening)).shot
 
     def colours(start: int) -> Tensor:
         second = to_floats(list(islice(store.frames(shot, start), 24)))
-        body = second[second.amax(-1) > 0.63].median(0).values
+        body = second[second.amax(-1) > 0.63].mean(0)
         return torch.stack([second[:, 8].mean((0, 1)), second[:, -8].mean((0, 1)), body])
 
     return [delta_e(first, last) for first, last in zip(colours(0), colours(shot.frames - 24), strict=True)]
@@ -114,9 +118,10 @@ def main() -> None:
 
     backbone = headless_demo(size=128)
     with TemporaryDirectory() as folder:
-        for correct in (False, True):
-            moved = np.mean([_demo_drift(Model(backbone, correct), Store(Path(folder)), seed) for seed in range(3)], 0)
-            print("A minute of the demo, corrected {}: sky {:.1f}, hill {:.1f}, body {:.1f}".format(correct, *moved))
+        for correct, keyframes in ((False, False), (True, False), (True, True)):
+            moved = [_demo_drift(Model(backbone, correct), Store(Path(folder)), seed, keyframes) for seed in range(3)]
+            sky, hill, body = np.transpose(moved).round(1)
+            print(f"A minute of the demo, corrected {correct}, Shot Cache {keyframes}: {sky=}, {hill=}, {body=}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One chunk: sampled, decoded, corrected and stored, or found in the store."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import takewhile
 
@@ -57,7 +57,8 @@ def next_chunk(
     clip = digest("clip", key, latents, model.correct_drift and drift.VERSION)
     frames = backbone.chunk_frames(shot.held, len(references))
     chunk = Chunk(clip, frames, clip if about.sound else None, key, prompt)
-    if not store.holds(chunk):
+    look = store.find(_look_key(clip))
+    if not store.holds(chunk) or (model.correct_drift and not look):
         decoded = backbone.decode(request(), latents)
         pictures = decoded.frames.float().cpu().contiguous().clamp_(0, 1)
         if len(pictures) != frames:
@@ -65,10 +66,11 @@ def next_chunk(
         if pictures.sum().isnan():
             raise FilmWeaverError("The VAE gave NaN values. Load it in a higher precision, such as bf16.")
         if model.correct_drift:
-            store.put(_look_key(clip), _correct(store, shot, prompt, pictures))
+            look = store.put(_look_key(clip), _correct(store, shot, prompt, pictures))
         if decoded.sound:
             store.put_sound(clip, sound.from_waveform(*decoded.sound))
         store.put_clip(
             clip, lambda draft: video.write(draft, map(from_floats, pictures), shot.format.fps, video.LOSSLESS)
         )
-    return chunk, found is not None
+    # Corrected pictures alone would only hide the drift, while the model's own past went on until it fell apart.
+    return replace(chunk, latents=None) if look and drift.Look(**look).strayed else chunk, found is not None

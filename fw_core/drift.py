@@ -20,8 +20,9 @@ _ROUNDS = 10
 # All in RGB from 0 to 1.
 _FASTEST_DRIFT = 0.025  # mean change from one knot to the next; anything faster is a real change of light
 _LARGEST_STEP = 0.08  # the same across a join
+_STRAYED = 0.012
 _GRAIN = 0.002  # the noise in a patch
-_UNSEEN = 0.004  # a mean change that no one would notice
+_UNSEEN = 0.006  # a mean change that no one would notice
 _DISAGREEMENT = 0.004  # the typical error at which a fit to few patches is only half believed
 _TOLERANCE = 0.25  # how far two patterns may differ, as a share of their strength
 _MOVING = 0.1  # the trust in a patch that does not move with the camera
@@ -61,6 +62,11 @@ class Look:
     @classmethod
     def of(cls, frame: Tensor) -> "Look":
         return cls(_sketch(frame), _sketch(frame), _UNCHANGED)
+
+    @property
+    def strayed(self) -> bool:
+        """Whether the chunk's latents are too far from its corrected pictures for the model to go on from them."""
+        return _distance(self.last, self.colour_map, _UNCHANGED) > _STRAYED
 
 
 def _sketch(frame: Tensor) -> Tensor:
@@ -134,8 +140,9 @@ def _fitted(sketch: Tensor, anchor: Tensor, recent: Tensor, prior: Tensor) -> Te
 
 
 def _softened(sketch: Tensor, colour_map: Tensor) -> Tensor:
-    """A map less what is too small to see, so that footage with no drift is left as it is."""
-    return torch.lerp(_UNCHANGED, colour_map, max(1 - _UNSEEN / (_distance(sketch, colour_map, _UNCHANGED) + 1e-9), 0))
+    """Nothing for a map too small to see, and nearly all of a large one, so footage with no drift is left as it is."""
+    size = max(_distance(sketch, colour_map, _UNCHANGED), _UNSEEN)
+    return torch.lerp(_UNCHANGED, colour_map, 1 - (_UNSEEN / size) ** 2)
 
 
 def corrected(frames: Tensor, look: Look | None, fps: Fraction, settling: bool) -> Look:

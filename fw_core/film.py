@@ -18,7 +18,10 @@ class Format:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Keys of a stored clip, its sound and its latents. Footage has no latents and no prompt."""
+    """Keys of a stored clip, its sound and its latents. Footage has no prompt.
+
+    A chunk with no latents is continued from its pictures: footage, or one whose latents have drifted too far.
+    """
 
     clip: str
     frames: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import torch
@@ -34,12 +35,15 @@ class Past:
         blocks = self._store.sound(self._shot, samples_in(self.frames - frames, self._shot.format.fps))
         return torch.from_numpy(np.concatenate(list(blocks))).T / 2**15
 
+    def _carried(self) -> list[str]:
+        return list(takewhile(bool, (chunk.latents or "" for chunk in reversed(self._shot.chunks))))
+
     def latents(self) -> Iterator[Tensors]:
-        """Each sampled chunk's, newest first."""
-        return (self._store.tensors(chunk.latents) for chunk in reversed(self._shot.chunks) if chunk.latents)
+        """Each chunk's, newest first, back to the first that is to be continued from its pictures."""
+        return map(self._store.tensors, self._carried())
 
     @property
-    def footage(self) -> "Past | None":
-        """The user's own pictures that the shot opens on, which have no latents."""
-        first = self._shot.chunks[0]
-        return None if first.latents else Past(self._store, replace(self._shot, chunks=(first,)))
+    def before_latents(self) -> "Past | None":
+        """The part of the shot that `latents` does not cover."""
+        chunks = self._shot.chunks[: len(self._shot.chunks) - len(self._carried())]
+        return Past(self._store, replace(self._shot, chunks=chunks)) if chunks else None

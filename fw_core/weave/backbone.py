@@ -111,9 +111,9 @@ class WeaveBackbone:
             if sum(part.shape[2] for part in parts) >= most:
                 break
         else:
-            if footage := request.past.footage:
-                whole_latents = min((footage.frames - 1) // FRAMES_PER_LATENT, PAST_LATENTS - 1)
-                tail = footage.pictures(1 + whole_latents * FRAMES_PER_LATENT)
+            if earlier := request.past.before_latents:
+                whole_latents = min((earlier.frames - 1) // FRAMES_PER_LATENT, PAST_LATENTS - 1)
+                tail = earlier.pictures(1 + whole_latents * FRAMES_PER_LATENT)
                 parts.insert(0, request.stored(self.codec.encode, tail))
         return torch.cat(parts, 2)[:, :, -most:]
 

@@ -48,7 +48,9 @@ class Drifter:
     def sample(self, request, on_step):
         last = self.scene
         if request.past:
-            last = request.past.pictures(1)[0] if self.from_pictures else next(request.past.latents())["video"][-1]
+            latents = None if self.from_pictures else next(request.past.latents(), None)
+            last = latents["video"][-1] if latents else request.past.pictures(1)[0]
+            self.continued = last
         ramp = torch.linspace(0, 1, 24).view(-1, 1, 1, 1)
         light = {"day": 1, "dusk": 1 - 0.04 * ramp, "off": 1 if last.mean() < 0.2 else 0.3}[request.prompt]
         return {"video": last * light + ramp * torch.tensor([0.008, 0, -0.004])}
@@ -71,8 +73,9 @@ def seconds(store, model, *beats):
 
 
 def test_a_long_shot_keeps_its_opening_colours_unless_correction_is_off(store, drifter):
-    held, loose = (seconds(store, Model(drifter, correct), ("day", 12)) for correct in (True, False))
+    loose, held = (seconds(store, Model(drifter, correct), ("day", 12)) for correct in (False, True))
     assert delta_e(held[-1], held[0]) < 1.5 and delta_e(loose[-1], loose[0]) > 8
+    assert delta_e(drifter.continued, held[0]) < 4  # so the model's own past has not run away either
 
 
 def test_a_change_of_light_that_a_new_prompt_asks_for_is_not_fought(store, drifter):

@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from importlib import import_module
 
 import numpy as np
 import pytest
 import torch
 
-from fw_core.backbone import Model
+from fw_core import backbone
 from fw_core.caches import Mode, ShotCache, TemporalCache
 from fw_core.errors import FilmWeaverError
 from fw_core.footage import Still, store_frames
 from fw_core.render import render
 from tests.host.in_process import WAN_LAYER, lora, picture
 
+Model = partial(backbone.Model, correct_drift=False)  # random weights draw noise, which has no colour to hold
 # Frames a second, modes, and whether it makes sound.
 BACKBONES = {
     "demo": (24, {1, 2, 3, 4}, False),
@@ -100,10 +102,10 @@ def test_its_most_references_are_taken_and_one_more_is_refused(host, store, name
 
 @pytest.mark.parametrize("name", ["h3", "svi"])
 def test_latent_carry_never_encodes_its_own_pictures_again(host, store, name, monkeypatch):
-    backbone, start = host.load(name), TemporalCache(Still(store.put_image(picture(3))))
-    shot = render(Model(backbone), store, "a fox", 0.25, 0, temporal_cache=start).shot
-    monkeypatch.setattr(backbone.vae, "encode", lambda _: pytest.fail("a round trip"))
-    assert render(Model(backbone), store, "a fox", 3, 0, temporal_cache=TemporalCache(shot)).sampled >= 2
+    loaded, start = host.load(name), TemporalCache(Still(store.put_image(picture(3))))
+    shot = render(Model(loaded), store, "a fox", 0.25, 0, temporal_cache=start).shot
+    monkeypatch.setattr(loaded.vae, "encode", lambda _: pytest.fail("a round trip"))
+    assert render(Model(loaded), store, "a fox", 3, 0, temporal_cache=TemporalCache(shot)).sampled >= 2
 
 
 def test_svi_extends_a_shot_that_storymem_opened(host, store):

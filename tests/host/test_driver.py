@@ -54,7 +54,9 @@ def test_with_no_context_the_host_gives_what_its_own_sampler_does(host):
 def test_the_demo_is_the_same_in_the_nodes_and_on_the_command_line(host, store):
     cache = ShotCache().with_references([store.put_image(picture(0))])
     ours, theirs = (
-        store.tensors(render(Model(backbone), store, "A ball circles.", 2, 0, cache).shot.chunks[-1].latents)["video"]
+        store.tensors(
+            render(Model(backbone, correct_drift=False), store, "A ball circles.", 2, 0, cache).shot.chunks[-1].latents
+        )["video"]
         for backbone in (host.load("demo", steps=demo.STEPS, sampler=demo.SAMPLER), headless_demo(size=32))
     )
     print("difference", (ours - theirs).abs().max())
