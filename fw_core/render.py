@@ -35,12 +35,12 @@ class Rendered:
 
 
 def checked_prompt(prompt: str) -> str:
-    """The prompt without the white space around it, which must not change a key."""
+    """The prompt without the invisible differences that pasting brings, which must not change a key."""
     if not prompt.strip():
         raise FilmWeaverError("The prompt is empty. Describe what the shot shows.")
     if len(prompt) > MOST_PROMPT_CHARACTERS:
         raise FilmWeaverError(f"The prompt has {len(prompt)} characters. Cut it to {MOST_PROMPT_CHARACTERS}.")
-    return prompt.strip()
+    return prompt.strip().replace("\u00a0", " ").replace("\r\n", "\n")
 
 
 def frames_in(seconds: float, description: Description) -> int:

@@ -11,6 +11,13 @@ from fw_core.errors import FilmWeaverError
 
 Model = TypeVar("Model", bound=BaseModel)
 MOST_BYTES = 4_000_000
+# What is in YAML's message or in the file, and what to do about it.
+_HINTS = (
+    (["character '\\t'"], "Indent with spaces, not tabs"),
+    (["character '`'"], "Remove the ``` lines"),
+    (["mapping values", ":\u00a0"], "The file has a no-break space after a colon. Type a plain one"),
+    (["mapping values"], "Put text that has a colon in quotes"),
+)
 _PLAINER = {
     "extra_forbidden": "This key is unknown. Correct it or remove it.",
     "missing": "This key is missing. Add it.",
@@ -63,7 +70,8 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
         return model.model_validate(loader.construct_document(root))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = ". Put text that has a colon in quotes" if "mapping values" in str(error.problem) else ""
+        seen = f"{error.problem} {error.problem_mark and error.problem_mark.buffer}"
+        hint = next((f". {advice}" for signs, advice in _HINTS if all(sign in seen for sign in signs)), "")
         raise FilmWeaverError(f"{path}, line {line}: {error.problem}{hint}.") from error
     except yaml.YAMLError as error:
         raise FilmWeaverError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error

@@ -7,8 +7,9 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from fw_core.errors import FilmWeaverError
 
@@ -78,5 +79,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("filmweaver: stopped. Run the same command to carry on.", file=sys.stderr)
         return 130
     if os.environ.get("RANK", "0") == "0":
+        cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a title may be in any script
         print(json.dumps(result) if arguments.json else text)
     return 0

@@ -73,11 +73,13 @@ def test_retrieve_names_the_images_that_the_prompt_calls_for(run, tmp_path):
         ("shots:\n  - prompt: Close-up: a ball\n", "line 2: mapping values are not allowed here. Put text"),
         ("shots:\n  - prompt: The #2 ball bobs\n", "line 2: YAML takes `#2 ball bobs` for a comment"),
         ("shots:\n  - prompt: a\n    seconds: -1\n", "line 3, `shots.seconds`"),
+        ("shots:\n\t- prompt: a\n", "Indent with spaces"),
+        ("title:\u00a0a\nshots: []\n", "no-break space"),
         ("", "Its keys are title, seed, shots"),
     ],
 )
 def test_a_bad_script_is_one_line_that_names_the_place(refusal, tmp_path, text, message):
-    (tmp_path / "bad.yaml").write_text(text)
+    (tmp_path / "bad.yaml").write_text(text, "utf-8")
     assert message in refusal("render", tmp_path / "bad.yaml", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
