@@ -121,9 +121,7 @@ def main() -> None:
         for correct, keyframes in ((False, False), (True, False), (True, True)):
             moved = [_demo_drift(Model(backbone, correct), Store(Path(folder)), seed, keyframes) for seed in range(3)]
             sky, hill, body = np.transpose(moved).round(1)
-            print(
-                f"A minute of the demo, corrected {correct}, Shot Cache {keyframes}: sky {sky}, hill {hill}, body {body}"
-            )
+            print(f"Demo minute, corrected {correct}, Shot Cache {keyframes}: sky {sky}, hill {hill}, body {body}")
 
 
 if __name__ == "__main__":
