@@ -76,8 +76,8 @@ def _make_inputs() -> None:
     box = [[0.16, 0.28, 0.48], [0.1, 0.24, 0.14], [0.98, 0.55, 0.2]]
     for name, framing, phase in (("wide", 0, 2.6), ("close", 1, 0.2)):
         Image.fromarray(_drawn(1, box, framing, phase, 1)[0]).save(WORKFLOWS / "inputs" / f"filmweaver_box_{name}.png")
-    cone = _drawn(2, [[0.38, 0.2, 0.46], [0.1, 0.14, 0.26], [0.98, 0.86, 0.25]], 0, 3.0, 24)
-    video.write(WORKFLOWS / "inputs" / "filmweaver_cone.mp4", cone, Fraction(24), video.DELIVERY["mp4"])
+    ball = _drawn(0, [[0.38, 0.2, 0.46], [0.1, 0.14, 0.26], [0.98, 0.86, 0.25]], 1, 3.0, 24)
+    video.write(WORKFLOWS / "inputs" / "filmweaver_ball.mp4", ball, Fraction(24), video.DELIVERY["mp4"])
 
 
 def _thumbnail(frames: list[Image.Image], path: Path) -> None:
