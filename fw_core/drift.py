@@ -20,6 +20,7 @@ _ROUNDS = 10
 # All in RGB from 0 to 1.
 _FASTEST_DRIFT = 0.025  # mean change from one knot to the next; anything faster is a real change of light
 _LARGEST_STEP = 0.08  # the same across a join
+_FADING = 0.008  # the same from one frame to the next
 _STRAYED = 0.012
 _GRAIN = 0.002  # the noise in a patch
 _UNSEEN = 0.006  # a mean change that no one would notice
@@ -157,7 +158,9 @@ def corrected(frames: Tensor, look: Look | None, fps: Fraction, settling: bool) 
     priors = (_UNCHANGED, look.colour_map)
     prior = min(priors, key=lambda known: float((_mapped(first, known) - look.last).mean((1, 2)).norm()))
     start = _fitted(first, look.last, look.last, prior)
-    if _distance(first, start, prior) > _LARGEST_STEP:
+    # In the middle of a fade, the step at the join is only the fade's next.
+    fading = _distance(first, _fitted(_sketch(frames[1 % len(frames)]), first, first, _UNCHANGED), _UNCHANGED) > _FADING
+    if fading or _distance(first, start, prior) > _LARGEST_STEP:
         start, anchor = prior, _mapped(first, prior)
 
     count = max(round(len(frames) / fps / _KNOT_SECONDS), 1)

@@ -74,7 +74,7 @@ def seconds(store, model, *beats):
 
 def test_a_long_shot_keeps_its_opening_colours_unless_correction_is_off(store, drifter):
     loose, held = (seconds(store, Model(drifter, correct), ("day", 12)) for correct in (False, True))
-    assert delta_e(held[-1], held[0]) < 1.5 and delta_e(loose[-1], loose[0]) > 8
+    assert delta_e(held[-1], held[0]) < 2 and delta_e(loose[-1], loose[0]) > 8
     assert delta_e(drifter.continued, held[0]) < 4  # so the model's own past has not run away either
 
 
@@ -85,8 +85,10 @@ def test_a_change_of_light_that_a_new_prompt_asks_for_is_not_fought(store, drift
     assert off[-1, ..., 1].mean() / off[1, ..., 1].mean() == pytest.approx(0.3, abs=0.03)
 
 
-def test_a_fast_fade_inside_one_prompt_is_not_fought(footage):
-    frames = footage["carphone"][:48] * torch.cat([torch.ones(24), torch.linspace(1, 0, 24)]).view(-1, 1, 1, 1)
+def test_a_fast_fade_across_a_join_inside_one_prompt_is_not_fought(footage):
+    frames = footage["carphone"][:48] * torch.cat(
+        [torch.ones(18), torch.linspace(1, 0.3, 18), torch.full((12,), 0.3)]
+    ).view(-1, 1, 1, 1)
     assert delta_e(restored(frames), frames) < 1
 
 

@@ -18,7 +18,8 @@ from fw_core.past import Past
 from fw_core.pictures import to_floats
 from tests.host.in_process import WAN_LAYER, lora, picture, request
 
-WAN_SIZES = pytest.mark.parametrize("size", [(32, 16, 21), (832, 480, 81)], ids=["tiny", "832x480"])
+# The real length and the real size apart, since together they take a CPU minutes for each encode.
+WAN_SIZES = pytest.mark.parametrize("size", [(32, 16, 81), (832, 480, 17)], ids=["81 frames", "832x480"])
 ENCODED = {}
 
 
@@ -38,7 +39,7 @@ def loaded(host, name, size, monkeypatch, **changes):
     encode, family = backbone.vae.encode, type(backbone.vae.first_stage_model).__name__
 
     def remembering(pixels):
-        key = digest(family, pixels)
+        key = digest(family, (pixels * 510).round())  # whole and half grey levels, less rounding error
         ENCODED[key] = ENCODED[key] if key in ENCODED else encode(pixels)
         return ENCODED[key].clone()
 
