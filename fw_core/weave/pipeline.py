@@ -60,9 +60,7 @@ def pipeline_backbone(checkpoint: Checkpoint, base: str, size: Sequence[int] | N
     device = PartialState().device
     dtype = torch.float32 if device.type == "cpu" else torch.bfloat16
     try:
-        pipeline: Any = HunyuanVideoPipeline.from_pretrained(
-            base, transformer=None, torch_dtype=dtype, use_safetensors=True
-        )
+        pipeline: Any = HunyuanVideoPipeline.from_pretrained(base, transformer=None, dtype=dtype, use_safetensors=True)
     except (OSError, ValueError) as error:
         raise FilmWeaverError(
             f"{base} could not be loaded ({type(error).__name__}). Set --base to a diffusers HunyuanVideo folder."
