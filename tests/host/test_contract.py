@@ -173,6 +173,16 @@ def test_each_setting_and_edge_reaches_the_result(host, store):
         assert not latents(**changes).equal(latents()), changes
 
 
+def test_a_model_that_cannot_be_read_gets_fresh_keys_and_a_notice(host):
+    known = host.parts("vace").model
+    unknown = known.clone()
+    unknown.add_patches({f"diffusion_model.{WAN_LAYER[0]}.weight": object()})
+    for model, stable in ((known, True), (unknown, False)):
+        first, second = (host.wiring({"model": model}) for _ in range(2))
+        assert (first.identity("model") == second.identity("model")) == stable
+        assert any("cannot be identified" in notice for notice in first.notices) != stable
+
+
 def test_a_sigmas_edge_is_left_as_it_came(host, store):
     sigmas = torch.tensor([1.0, 0.8, 0.5, 0.0])
     render(Model(host.load("vace", edges={"sigmas": sigmas})), store, "a fox", 1, 0)

@@ -56,10 +56,11 @@ def hunyuan(graph, file="trained", loras=(), dtype="default", shift=None, **sett
 
 def sampled(server, **options):
     graph = Graph()
-    shot = graph.sample(hunyuan(graph, **options), seed=1)
-    report = server.run(graph)[shot[0]]
-    assert not report["notices"]  # so the model was identified
-    return report["chunks_sampled"]
+    model = hunyuan(graph, **options)
+    shot = graph.sample(model, seed=1)
+    reports = server.run(graph)
+    assert not reports[model[0]]["notices"]  # so the model was identified
+    return reports[shot[0]]["chunks_sampled"]
 
 
 @pytest.mark.parametrize(
