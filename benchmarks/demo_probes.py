@@ -24,6 +24,7 @@ from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.demo.vocabulary import UNSAID
 from fw_core.demo.world import Scenes, Takes, filmed
+from fw_core.evaluation.finders import Box
 from fw_core.pictures import Picture
 from fw_core.render import render
 from fw_core.store import Store
@@ -39,12 +40,17 @@ _CLOSE = 0.38  # of the picture's width: between the widest lone character in a 
 
 @dataclass(frozen=True)
 class Character:
-    """`centre` (down, across) and `width` are shares of the picture's side."""
+    """`centre` (down, across) and `box` are in shares of the picture's side."""
 
     shape: str
     colour: NDArray[np.float64]
     centre: NDArray[np.float64]
-    width: float
+    box: Box
+
+    @property
+    def framing(self) -> str:
+        """Of one who is alone."""
+        return "Close-up" if self.box[2] - self.box[0] > _CLOSE else "Wide shot"
 
     def error(self, other: "Character") -> float:
         return float(np.abs(self.colour - other.colour).mean())
@@ -57,9 +63,16 @@ def characters(picture: Picture) -> list[Character]:
         body = labels == label
         if body.mean() > 0.01:
             shape = min(_FILLS, key=lambda name: abs(_FILLS[name] - body[rows, columns].mean()))
-            centre, width = np.argwhere(body).mean(0) / len(picture), (columns.stop - columns.start) / len(picture)
-            found.append(Character(shape, np.median(picture[body], 0), centre, width))
+            left, top, right, bottom = np.array([columns.start, rows.start, columns.stop, rows.stop]) / len(picture)
+            centre = np.argwhere(body).mean(0) / len(picture)
+            found.append(Character(shape, np.median(picture[body], 0), centre, (left, top, right, bottom)))
     return sorted(found, key=lambda character: character.centre[1])
+
+
+def motion_of(track: Sequence[Character]) -> str:
+    """From one character at even times over half a loop or more, in which a circle moves as much down as across."""
+    down, across = np.linalg.norm(np.diff([character.centre for character in track], axis=0), axis=0)
+    return "paces" if across > 1.7 * down else "bobs" if down > 1.7 * across else "circles"
 
 
 def _still(scene: Scenes, shape: str, rng: torch.Generator) -> Picture:
@@ -109,9 +122,7 @@ def obeys_a_change(model: Model, store: Store, seed: int) -> tuple[bool, bool]:
     seen = [characters(picture) for picture in store.frames(shot, opening.held + 24)]
     if any(len(found) != 1 for found in seen[::4]) or len(seen[23]) != 1:
         return False, False
-    down, across = np.ptp([found[0].centre for found in seen[::4]], axis=0)
-    moved = "paces" if across > 1.7 * down else "bobs" if down > 1.7 * across else "circles"
-    return (seen[23][0].width > _CLOSE) == (framing == "Close-up"), moved == motion
+    return seen[23][0].framing == framing, motion_of([found[0] for found in seen[::4]]) == motion
 
 
 def _share(outcomes: Sequence[bool]) -> str:
@@ -119,7 +130,13 @@ def _share(outcomes: Sequence[bool]) -> str:
     return f"{sum(outcomes)} of {len(outcomes)} ({interval.low:.0%} to {interval.high:.0%})"
 
 
+def ratio_of_means(base: Sequence[float], other: Sequence[float]) -> float:
+    return float(np.mean(other) / np.mean(base))
+
+
 def estimate(statistic: Callable[..., Any], *samples: Sequence[float]) -> str:
+    if np.ptp(samples) == 0:  # no interval can be drawn from equal values
+        return f"{statistic(*samples):.2f}"
     interval = stats.bootstrap(samples, statistic, paired=True, vectorized=False, rng=0).confidence_interval
     return f"{statistic(*samples):.2f} ({interval.low:.2f} to {interval.high:.2f})"
 
@@ -138,7 +155,7 @@ def main() -> None:
         print("Both references appear:", _share(each(both_appear)), flush=True)
         own, mixed = zip(*each(errors_with_a_stranger), strict=True)
         print(f"Colour error: {estimate(np.mean, own)}, and with an irrelevant keyframe {estimate(np.mean, mixed)}")
-        print("Their ratio:", estimate(lambda own, mixed: np.mean(mixed) / np.mean(own), own, mixed), flush=True)
+        print("Their ratio:", estimate(ratio_of_means, own, mixed), flush=True)
         framing, motion = zip(*each(obeys_a_change), strict=True)
         print(f"A new framing is obeyed in {_share(framing)}, and a new motion in {_share(motion)}")
 

@@ -1,0 +1,78 @@
+"""The ways of making a demo film that the ablations compare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from benchmarks.demo_films import Setup
+from fw_core.backbone import Model
+from fw_core.caches import ShotCache, TemporalCache
+from fw_core.film import Film, Role, Shot
+from fw_core.footage import Still
+from fw_core.keyframes import with_keyframes
+from fw_core.render import render
+from fw_core.retrieval import Embeddings, retrieve
+from fw_core.script.casting import Casting, shot_cache
+from fw_core.script.plan import Beat, Member
+from fw_core.store import Store
+from fw_core.weave.layout import KEYFRAMES
+
+SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Method:
+    """`keyframes` is a strategy, `cast` for a script's rules, or None. A `chained` shot starts from the last frame."""
+
+    weights: str = "model"
+    keyframes: str | None = "cast"
+    temporal: bool = True
+    chained: bool = False
+    correct_drift: bool = True
+
+
+METHODS = {
+    "ours": Method(),
+    "no Shot Cache": Method(keyframes=None),  # which is also the baseline of independent shots
+    "no Temporal Cache": Method(temporal=False),
+    "no noise augmentation": Method(weights="clean"),
+    "from the last frame": Method(keyframes=None, chained=True),
+    "the paper's": Method("joint", "top_k", correct_drift=False),
+    "+ cached attention": Method(keyframes="top_k", correct_drift=False),
+    "+ coverage": Method(keyframes="coverage", correct_drift=False),
+    "+ cast slots": Method(correct_drift=False),  # and with drift correction, ours
+}
+
+
+@dataclass(frozen=True)
+class Studio:
+    model: Model
+    method: Method
+    store: Store
+    embeddings: Embeddings
+
+    def _cache(self, made: Film, setup: Setup, cast: list[Member]) -> ShotCache | None:
+        if self.method.keyframes == "cast":
+            casting = Casting(lambda: self.embeddings, str, made, new_scene=False, excluded=lambda _: False)
+            beat = Beat(setup.prompt, setup.prompt, SECONDS, setup.cast, f"{setup.framing}. {setup.motion}.")
+            return shot_cache(casting.slots(beat, cast, [], KEYFRAMES))
+        strategy = self.method.keyframes
+        return retrieve(self.embeddings, made.keyframes, setup.prompt, KEYFRAMES, strategy).cache if strategy else None
+
+    def _shot(self, made: Film, setup: Setup, cache: ShotCache | None, seed: int) -> Shot:
+        start = None
+        if self.method.chained and made.shots:
+            last = made.shots[-1].shot
+            start = TemporalCache(Still(self.store.put_image(next(self.store.frames(last, last.frames - 1)))))
+        if self.method.temporal:
+            return render(self.model, self.store, setup.prompt, SECONDS, seed, cache, start).shot
+        parts = [render(self.model, self.store, setup.prompt, 1, seed + n, cache).shot for n in range(SECONDS)]
+        return replace(parts[0], chunks=tuple(part.chunks[0] for part in parts), frames=SECONDS * parts[0].frames)
+
+    def shoot(self, setups: Sequence[Setup], seed: int) -> Film:
+        made = Film()
+        for number, setup in enumerate(setups):
+            cast = [Member(shape, f"a {shape}") for shape in setup.cast]
+            shot = self._shot(made, setup, self._cache(made, setup, cast), 1000 * seed + 10 * number)
+            roles = tuple(Role(member.description, 0, shot.frames) for member in cast)
+            made = made.appended(replace(with_keyframes(self.store, shot), roles=roles))
+        return made
