@@ -48,7 +48,7 @@ class ChunkRequest:
     """All randomness must come from `rng`.
 
     `stored(encode, pixels)` is `encode(pixels)`, run only if the store has not seen these pixels with this codec.
-    `frames` is how many new frames to make, and is one of `Backbone.chunk_frames`.
+    `frames` is how many new frames to make, and is one of `Backbone.chunk_frames`. `upcoming` is the model's.
     """
 
     prompt: str
@@ -57,6 +57,7 @@ class ChunkRequest:
     rng: torch.Generator
     stored: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
     frames: int
+    upcoming: tuple[str, ...] = ()
 
     @property
     def held(self) -> int:
@@ -93,7 +94,8 @@ class Backbone(Protocol):
 
 @dataclass(frozen=True)
 class Model:
-    """A backbone with the settings that apply to any."""
+    """A backbone with the settings that apply to any. `upcoming` prompts may be encoded early, and change nothing."""
 
     backbone: Backbone
     correct_drift: bool = True
+    upcoming: tuple[str, ...] = ()

@@ -60,7 +60,7 @@ def next_chunk(
     def request() -> ChunkRequest:
         past = Past(store, shot) if shot.chunks else None
         rng = generator("noise", seed, index)
-        return ChunkRequest(prompt, tuple(map(store.image, images)), past, rng, stored, frames)
+        return ChunkRequest(prompt, tuple(map(store.image, images)), past, rng, stored, frames, model.upcoming)
 
     found = store.find(key)
     latents = found or store.put(key, backbone.sample(request(), on_step))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -94,12 +95,15 @@ def _other_views(
     return [(query, frame) for frame, query in views.items() if frame not in taken]
 
 
+_IN_MEMORY: WeakKeyDictionary[Clip, dict[tuple[str, str], Tensor]] = WeakKeyDictionary()
+
+
 class Embeddings:
-    """CLIP's, [N, D]. Each picture and text is embedded once, then kept in the store and in this object."""
+    """CLIP's, [N, D]. Each picture and text is embedded once, then kept in the store, and in memory with its CLIP."""
 
     def __init__(self, store: Store, clip: Clip, progress: Progress = silent) -> None:
         self._store, self._clip, self._progress = store, clip, progress
-        self._known: dict[tuple[str, str], Tensor] = {}
+        self._known = _IN_MEMORY.setdefault(clip, {})
 
     def _of(self, kind: str, items: Sequence[str], embed: Callable[[str], Tensor]) -> Tensor:
         new = [item for item in items if (kind, item) not in self._known]

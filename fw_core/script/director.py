@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from fw_core import drift, keyframes
 from fw_core.backbone import Model
@@ -14,7 +14,8 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film import Film, KeyedShot, Keyframe, Role, Shot
 from fw_core.footage import Still
 from fw_core.progress import Progress, part_of, silent
-from fw_core.render import Rendered, render
+from fw_core.prompts import AHEAD
+from fw_core.render import Rendered, checked_prompt, render
 from fw_core.retrieval import Embeddings
 from fw_core.script import takes
 from fw_core.script.casting import Casting, Slot, shot_cache
@@ -154,8 +155,20 @@ class Director:
             references=[[slot.keyframe.image for slot in beat[:most]] for beat in slots],
         )
 
+    def _board(self, shot: PlannedShot) -> str:
+        return digest("board", self._plan.title, shot.id)
+
+    def _is_new(self, shot: PlannedShot) -> bool:
+        """Whether it differs from its last render in a way that is known before the shots in front of it are made."""
+        old, now = (
+            takes.find_history(self._store, self._board(shot)),
+            self._inputs(Film(), replace(shot, image=None), []),
+        )
+        return not shot.lock and (old is None or old.inputs.model_copy(update={"image": None, "references": []}) != now)
+
     def _sample(
         self,
+        model: Model,
         shot: PlannedShot,
         inputs: Inputs,
         slots: list[list[Slot]],
@@ -169,7 +182,7 @@ class Director:
             new, cache = max(end - frames, 1), shot_cache(beat_slots) if beat_slots else None
             part, meet = part_of(progress, frames, new, ends[-1]), len(beats) + 1 < len(ends)
             beats.append(
-                render(self._model, self._store, prompt, float(new / fps), inputs.seed, cache, past, part, show, meet)
+                render(model, self._store, prompt, float(new / fps), inputs.seed, cache, past, part, show, meet)
             )
             past, frames = TemporalCache(beats[-1].shot), beats[-1].shot.frames
         take = Take(
@@ -201,7 +214,7 @@ class Director:
         self, shot: PlannedShot, asked: dict[int, Inputs], slots: list[list[Slot]]
     ) -> tuple[list[str], dict[int, str]]:
         """Also records this render, for the next one to compare itself with."""
-        key = digest("board", self._plan.title, shot.id)
+        key = self._board(shot)
         old = takes.find_history(self._store, key)
         frames = [slot.keyframe for beat in slots for slot in beat]
         sources = {frame.image: self._ids[frame.shot - 1] if frame.shot else None for frame in frames}
@@ -224,6 +237,13 @@ class Director:
             raise FilmWeaverError(f"Stop after a shot from {len(film.shots) + 1} to {len(self._ids)}, and not {until}.")
         shots = [(number, shot) for number, shot in self._shots if number <= (until or number)]
         total = sum(self._lengths[number - 1] for number, _ in shots)
+        is_new = cache(lambda number: self._is_new(shots[number - shots[0][0]][1]))
+
+        def upcoming(number: int) -> tuple[str, ...]:
+            later = (shot for other, shot in shots[number - shots[0][0] :] if other == number or is_new(other))
+            prompts = (checked_prompt(self._plan.prompt_of(beat)) for shot in later for beat in shot.beats)
+            return tuple(islice(prompts, AHEAD))
+
         for number, shot in shots:
             part = part_of(progress, done, self._lengths[number - 1], total)
             part(0, 1)
@@ -234,7 +254,8 @@ class Director:
                     found, new = self._locked.get(shot.id) or takes.find_take(self._store, inputs.key), 0
                     if found is None:
                         share = part_of(part, 1000 * len(made), 1000, 1000 * len(asked))
-                        found, new = self._sample(shot, inputs, slots, share, show)
+                        model = replace(self._model, upcoming=upcoming(number))
+                        found, new = self._sample(model, shot, inputs, slots, share, show)
                     made, sampled = [*made, found], sampled + new
                 best = self._best(shot, made)
             take, shot = made[best], replace(shot, take=shot.take + best)

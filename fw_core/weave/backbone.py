@@ -14,6 +14,7 @@ from fw_core.caches import Mode
 from fw_core.digest import digest
 from fw_core.film import Format
 from fw_core.pictures import contain, to_floats
+from fw_core.prompts import Prompts
 from fw_core.store import Tensors
 from fw_core.weave.denoiser import Denoiser, Text, add_noise
 from fw_core.weave.layout import CHUNK_LATENTS, FRAMES_PER_LATENT, KEYFRAMES, PAST_LATENTS
@@ -91,6 +92,10 @@ class WeaveBackbone:
         parts = (self.text_encoder.identity, self.sampler.identity)
         return digest("weave", _CODE_VERSION, self.recipe.model_dump(), parts)
 
+    @cached_property
+    def _prompts(self) -> Prompts[Text]:
+        return Prompts(self.text_encoder)
+
     def chunk_frames(self, held: int, references: int) -> range:
         opening = held == 0
         return range(FRAMES_PER_LATENT + opening, CHUNK_LATENTS * FRAMES_PER_LATENT + opening + 1, FRAMES_PER_LATENT)
@@ -131,7 +136,7 @@ class WeaveBackbone:
         keyframes = noised(self._keyframes(request), self.recipe.shot_noise)
         past = noised(self._past(request, PAST_LATENTS), self.recipe.temporal_noise)
         denoiser = Denoiser(self.recipe, keyframes, past)
-        latents = self.sampler(denoiser, noise, self.text_encoder(request.prompt), seed, on_step)
+        latents = self.sampler(denoiser, noise, self._prompts(request.prompt, request.upcoming), seed, on_step)
         # The model was trained on whole chunks, so a short one is the start of a whole one.
         return {"video": latents[:, :, : ceil(request.frames / FRAMES_PER_LATENT)]}
 

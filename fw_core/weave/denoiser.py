@@ -5,17 +5,18 @@ a chunk. With `joint` attention, the paper's, it goes through every step beside 
 models: weights work only in the form that they were trained in.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from math import inf
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from fw_core.weave.exchange import Exchange, Record, Replay
 from fw_core.weave.layout import Tokens, context_tokens, join, pack, unpack
 from fw_core.weave.recipe import Recipe
 
 TIMESTEPS = 1000
-KeysValues = tuple[Tensor, Tensor]  # each [B, heads, N, head width], the keys already rotated
 
 
 @dataclass(frozen=True)
@@ -24,36 +25,6 @@ class Text:
 
     tokens: Tensor
     pooled: Tensor
-
-
-@dataclass(frozen=True)
-class Record:
-    """The context's pass: each block keeps its picture tokens' keys and values, and attends to those alone.
-
-    Drivers run it without the guidance embedding. Blocks cannot take empty text, so one token rides along unseen.
-    """
-
-    blocks: dict[int, KeysValues] = field(default_factory=dict)
-
-    def __call__(self, block: int, keys: Tensor, values: Tensor, picture: slice) -> KeysValues:
-        # Cloned, since a slice would keep the block's whole projection alive.
-        own = keys[:, :, picture].clone(), values[:, :, picture].clone()
-        self.blocks.setdefault(block, own)  # gradient checkpointing runs a block again
-        return own
-
-
-@dataclass(frozen=True)
-class Replay:
-    """The chunk's pass: each block also attends to what the context recorded there."""
-
-    blocks: dict[int, KeysValues]
-
-    def __call__(self, block: int, keys: Tensor, values: Tensor, picture: slice) -> KeysValues:
-        context_keys, context_values = self.blocks[block]
-        return torch.cat([context_keys, keys], 2), torch.cat([context_values, values], 2)
-
-
-Exchange = Record | Replay
 
 
 class Driver(Protocol):
@@ -73,11 +44,15 @@ def shifted(sigmas: Tensor, shift: float) -> Tensor:
 
 
 class Denoiser:
-    """Predicts the velocity of one chunk, for one prompt. The cache latents come already noised."""
+    """Predicts the velocity of one chunk, for one prompt. The cache latents come already noised.
+
+    Before the first step, a sampler may set `room`: the bytes of keys and values that can stay on the card.
+    """
 
     def __init__(self, recipe: Recipe, keyframes: Tensor | None, past: Tensor | None) -> None:
         self.recipe = recipe
         self.context = context_tokens(keyframes, past, recipe.keyframes_at)
+        self.room = inf
         self._start = 0 if past is None else 1
         self._replay: Replay | None = None
 
@@ -87,16 +62,17 @@ class Denoiser:
 
     def __call__(self, driver: Driver, latents: Tensor, timestep: Tensor, text: Text) -> Tensor:
         chunk = pack(latents, self._start)
+        self.context = self.context and self.context.like(latents)  # kept, as a copy to the card waits for it
         if self.context is None:
             patches = driver(chunk, timestep, text, None)
         elif self.recipe.attention == "joint":
-            patches = driver(join([self.context.like(latents), chunk]), timestep, text, None)[:, :, -len(chunk) :]
+            patches = driver(join([self.context, chunk]), timestep, text, None)[:, :, -len(chunk) :]
         else:
             if self._replay is None:
-                record = Record()
+                record = Record(self.room)
                 no_text = Text(text.tokens[:, :1], text.pooled)
-                driver(self.context.like(latents), torch.zeros_like(timestep), no_text, record)
-                self._replay = Replay(record.blocks)
+                driver(self.context, torch.zeros_like(timestep), no_text, record)
+                self._replay = Replay(record.blocks, latents.device)
             patches = driver(chunk, timestep, text, self._replay)
         output = unpack(patches, latents)
         if self.recipe.prediction == "x0":

@@ -1,5 +1,6 @@
 """The layout on diffusers' HunyuanVideo blocks, for training and the command line."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,8 @@ from torch.distributed.fsdp import FSDPModule
 from torch.utils.checkpoint import checkpoint
 
 from fw_core.weave.checkpoint import Architecture
-from fw_core.weave.denoiser import TIMESTEPS, Exchange, Record, Text
+from fw_core.weave.denoiser import TIMESTEPS, Text
+from fw_core.weave.exchange import Exchange, Record
 from fw_core.weave.hunyuan import GUIDANCE
 from fw_core.weave.layout import PATCH, Tokens
 
@@ -98,9 +100,9 @@ class DiffusersDriver(nn.Module):
         return [*self.transformer.transformer_blocks, *self.transformer.single_transformer_blocks]
 
     def _rotations(self, positions: Tensor) -> Tensor:
-        config = self.transformer.config
+        config, device = self.transformer.config, positions.device
         angles = [
-            positions[:, axis, None] * config.rope_theta ** -(torch.arange(0, width, 2).to(positions) / width)
+            positions[:, axis, None] * config.rope_theta ** -(torch.arange(0, width, 2, device=device) / width)
             for axis, width in enumerate(config.rope_axes_dim)
         ]
         return torch.exp(1j * torch.cat(angles, 1))[:, None]
@@ -124,9 +126,9 @@ class DiffusersDriver(nn.Module):
         words = torch.zeros_like(picture[:, :1]) if recording else model.context_embedder(text.tokens, timestep)
         rotations = self._rotations(F.pad(tokens.positions, (0, 0, 0, words.shape[1])))
         for index, block in enumerate(self._blocks()):
-            at_block = None if exchange is None else partial(exchange, index)
             run = partial(checkpoint, block, use_reentrant=False) if self.checkpointing and learning else block
-            picture, words = run(picture, words, vector, at_block, rotations)
+            with exchange.at(index) if exchange else nullcontext() as attended:
+                picture, words = run(picture, words, vector, attended, rotations)
         if isinstance(exchange, Record) and learning and isinstance(block, FSDPModule):
             # FSDP gathers a block's weights when a gradient reaches its output, and nothing else reads the last one's.
             keys, values = exchange.blocks[index]

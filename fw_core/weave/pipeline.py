@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -41,7 +41,7 @@ class _Vae:
 class _TextEncoders:
     def __init__(self, pipeline: Any, device: torch.device) -> None:
         self._parts = pipeline.text_encoder.to(device), pipeline.text_encoder_2.to(device)
-        self._encode = lru_cache(maxsize=1)(lambda prompt: pipeline.encode_prompt(prompt, device=device))
+        self._encode = partial(pipeline.encode_prompt, device=device)
 
     @cached_property
     def identity(self) -> str:

@@ -3,18 +3,24 @@
 from pathlib import Path
 from typing import Any
 
+import comfy.model_management
+import comfy.model_patcher
+import comfy.supported_models
 import folder_paths
+import torch
 from comfy_api.latest import io
+from torch import Tensor
 
 from fw_core.demo import backbone as demo
 from fw_core.demo.codec import PREVIEW_BIAS, PREVIEW_MATRIX
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.weave.backbone import SIZE_MULTIPLE, WeaveBackbone
-from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.checkpoint import Architecture, Checkpoint
+from fw_core.weave.layout import PATCH
 
 from .sampler import HostSampler, Sampling
-from .weave_driver import WeaveSampler, build_model
+from .weave_driver import WeaveSampler
 from .wiring import Wiring
 
 FOLDER = "filmweaver"
@@ -39,6 +45,40 @@ def inputs() -> list[Any]:
         ),
         *Sampling(demo.STEPS, demo.SAMPLER).inputs(),
     ]
+
+
+def build_model(architecture: Architecture, weights: dict[str, Tensor], shift: float) -> Any:
+    """A MODEL of the host's class, in fp32. The stock loader assumes the 13B's head width, RoPE and text sizes."""
+    config = comfy.supported_models.HunyuanVideo(
+        {
+            "image_model": "hunyuan_video",
+            "in_channels": architecture.channels,
+            "out_channels": architecture.channels,
+            "vec_in_dim": architecture.pooled_width,
+            "context_in_dim": architecture.text_width,
+            "hidden_size": architecture.width,
+            "mlp_ratio": architecture.mlp_ratio,
+            "num_heads": architecture.heads,
+            "depth": architecture.double_blocks,
+            "depth_single_blocks": architecture.single_blocks,
+            "axes_dim": list(architecture.rope_axes),
+            "theta": architecture.rope_theta,
+            "patch_size": [1, PATCH, PATCH],
+            "qkv_bias": True,
+            "guidance_embed": architecture.guidance,
+            "byt5": False,
+            "meanflow": False,
+            "meanflow_sum": False,
+            "use_cond_type_embedding": False,
+            "vision_in_dim": None,
+        }
+    )
+    config.sampling_settings["shift"] = shift
+    config.set_inference_dtype(torch.float32, None)
+    model = config.get_model(weights)
+    model.diffusion_model.load_state_dict(weights)
+    devices = comfy.model_management.get_torch_device(), comfy.model_management.unet_offload_device()
+    return comfy.model_patcher.ModelPatcher(model, *devices)
 
 
 def load(wiring: Wiring) -> WeaveBackbone:

@@ -10,9 +10,11 @@ from math import ceil
 from typing import Any
 
 import node_helpers
+import torch
 from comfy_api.latest import io
 
 from fw_core.backbone import ChunkRequest, Description, OnStep
+from fw_core.digest import digest
 from fw_core.film import Format
 from fw_core.pictures import to_floats
 from fw_core.store import Tensors
@@ -55,6 +57,7 @@ def in_sections(prompt: str, references: int) -> str:
 
 class H3(PublicBackbone):
     grid, most_overlap = Grid(5, 17), 22
+    _last: tuple[str, Any] = "", None
 
     def _carried(self, last: Tensors, overlap: int) -> list[dict[str, Any]]:
         """Sound has its own guide, since its latents need not start on a frame."""
@@ -66,18 +69,31 @@ class H3(PublicBackbone):
             {"resolved_frame_index": late, "audio_latent": last["sound"][..., ceil(start) :]},
         ]
 
+    def _described(self, request: ChunkRequest, vaes: dict[str, Any]) -> Any:
+        """The text encoder sees the references, so it cannot run ahead. A shot's chunks share one pass."""
+        from comfy_extras.nodes_minimax_h3 import MiniMaxH3ReferenceToVideo
+
+        key = digest(request.prompt, list(map(torch.tensor, request.references)))
+        if self._last[0] != key:
+            positive, _ = MiniMaxH3ReferenceToVideo.execute(
+                clip=self.clip,
+                prompt=in_sections(request.prompt, len(request.references)),
+                width=self.width,
+                height=self.height,
+                length=self.length,
+                ref_images={f"ref_image_{n}": to_floats([picture]) for n, picture in enumerate(request.references)},
+                **vaes,
+            ).result
+            self._last = key, positive
+        return self._last[1]
+
     def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
-        from comfy_extras.nodes_minimax_h3 import MiniMaxH3AddGuide, MiniMaxH3ReferenceToVideo
+        from comfy_extras.nodes_minimax_h3 import EmptyMiniMaxH3LatentAV, MiniMaxH3AddGuide
 
         vaes, overlap = {"vae": StoringVae(self.vae, request), "audio_vae": self.audio_vae}, self.overlap_of(request)
-        positive, latent = MiniMaxH3ReferenceToVideo.execute(
-            clip=self.clip,
-            prompt=in_sections(request.prompt, len(request.references)),
-            width=self.width,
-            height=self.height,
-            length=self.length_of(request),
-            ref_images={f"ref_image_{n}": to_floats([picture]) for n, picture in enumerate(request.references)},
-            **vaes,
+        positive = self._described(request, vaes)
+        (latent,) = EmptyMiniMaxH3LatentAV.execute(
+            width=self.width, height=self.height, length=self.length_of(request)
         ).result
         if request.past and (last := next(request.past.latents(), None)):
             positive = node_helpers.conditioning_set_values(

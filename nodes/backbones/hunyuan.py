@@ -1,6 +1,5 @@
 """The paper's backbone at full size, from the stock loaders' MODEL, CLIP and VAE."""
 
-from functools import lru_cache
 from typing import Any
 
 from comfy_api.latest import io
@@ -48,14 +47,10 @@ class _Vae:
 
 class _TextEncoders:
     def __init__(self, clip: Any, identity: str) -> None:
-        self.identity = identity
-        # A shot's chunks share a prompt, and encoding it again would swap models in and out of the GPU.
-        self._encode = lru_cache(maxsize=1)(
-            lambda prompt: clip.encode_from_tokens(clip.tokenize(prompt), return_pooled=True, return_dict=True)
-        )
+        self._clip, self.identity = clip, identity
 
     def __call__(self, prompt: str) -> Text:
-        encoded = self._encode(prompt)
+        encoded = self._clip.encode_from_tokens(self._clip.tokenize(prompt), return_pooled=True, return_dict=True)
         tokens, mask = encoded["cond"], encoded.get("attention_mask")
         return Text(tokens if mask is None else tokens[:, mask[0].bool()], encoded["pooled_output"])
 

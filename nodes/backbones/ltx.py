@@ -106,7 +106,7 @@ class Ltx(PublicBackbone):
         from comfy_extras import nodes_lt as stock
 
         vae = StoringVae(self.vae, request)
-        positive, negative = self.prompts(in_parts(request.prompt) if request.references else request.prompt)
+        positive, negative = self.prompts(request, in_parts if request.references else str)
         positive, negative = stock.LTXVConditioning.execute(
             positive=positive, negative=negative, frame_rate=_FPS
         ).result

@@ -4,8 +4,8 @@ These models sample a clip whose first frames repeat the end of the shot and are
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 from fw_core.backbone import ChunkRequest, Decoded, Description, OnStep
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
+from fw_core.prompts import Prompts
 from fw_core.store import Tensors
 
 from .sampler import HostSampler
@@ -85,9 +86,8 @@ class PublicBackbone(ABC):
         self._negative = settings.get("negative", "").strip() if sampler.cfg != 1 else None
         parts = (description.name, sampler.identity, wiring.identity("clip"), self.length, self._negative)
         self.identity = digest(_CODE_VERSION, parts, identity)
-        # A shot's chunks share their prompts, and encoding them again would swap models in and out of the GPU.
         clip = self.clip
-        self._encoded = lru_cache(maxsize=2)(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
+        self._encoded = Prompts(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
 
     def overlap(self, held: int, references: int) -> int:
         return self.grid.floor(min(held, self.most_overlap))
@@ -106,9 +106,9 @@ class PublicBackbone(ABC):
     def notices(self, prompt: str) -> list[str]:
         return []
 
-    def prompts(self, prompt: str) -> tuple[Any, Any]:
+    def prompts(self, request: ChunkRequest, worded: Callable[[str], str] = str) -> tuple[Any, Any]:
         """Positive and negative conditioning. At cfg 1 the sampler never reads the second."""
-        positive = self._encoded(prompt)
+        positive = self._encoded(worded(request.prompt), map(worded, request.upcoming))
         return positive, positive if self._negative is None else self._encoded(self._negative)
 
     @staticmethod

@@ -101,7 +101,7 @@ class StoryMem(PublicBackbone):
         return self.grid.floor(min(held, self._past_frames if references else 1))
 
     def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
-        prompts, vae, overlap = self.prompts(request.prompt), StoringVae(self.vae, request), self.overlap_of(request)
+        prompts, vae, overlap = self.prompts(request), StoringVae(self.vae, request), self.overlap_of(request)
         if not request.references and not request.past:
             return *prompts, {
                 "samples": torch.zeros(1, 16, (self.length_of(request) + 3) // 4, self.height // 8, self.width // 8)

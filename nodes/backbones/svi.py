@@ -39,7 +39,7 @@ class Svi(PublicBackbone):
             motion = last["video"] if last else vae.encode(past.pictures(self.most_overlap))
             known = torch.cat([vae.encode(chosen[0] if chosen else past.first_picture()), motion[:, :, -1:]], 2)
         latents = torch.cat([known, wan.nothing(known, (self.length_of(request) + 3) // 4 - known.shape[2])], 2)
-        return wan.given(self.prompts(request.prompt), latents, 1)
+        return wan.given(self.prompts(request), latents, 1)
 
     def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
         return {"video": self.sampler(*self.conditioning(request), self.seed(request), on_step)}

@@ -32,7 +32,7 @@ class Vace(PublicBackbone):
         vae, overlap, (positive, negative) = (
             StoringVae(self.vae, request),
             self.overlap_of(request),
-            self.prompts(request.prompt),
+            self.prompts(request),
         )
         positive, negative, latent, _ = WanVaceToVideo.execute(
             positive=positive,

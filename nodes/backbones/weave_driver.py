@@ -6,17 +6,17 @@ from math import ceil
 from typing import Any
 
 import comfy.model_management
-import comfy.model_patcher
-import comfy.supported_models
 import torch
 from comfy.ldm.flux.math import apply_rope
 from comfy.patcher_extension import WrappersMP
+from comfy_api.torch_helpers.torch_compile import TORCH_COMPILE_KWARGS, set_torch_compile_wrapper
 from torch import Tensor
 
 from fw_core.backbone import OnStep
 from fw_core.digest import digest
-from fw_core.weave.checkpoint import Architecture
-from fw_core.weave.denoiser import Denoiser, Exchange, Record, Text
+from fw_core.errors import FilmWeaverError
+from fw_core.weave.denoiser import Denoiser, Text
+from fw_core.weave.exchange import Attended, Exchange, Record
 from fw_core.weave.layout import PATCH, Tokens
 
 from .sampler import HostSampler
@@ -24,9 +24,34 @@ from .sampler import HostSampler
 _WRAPPER = "filmweaver"
 
 
+def _attention_patch(
+    attended: Attended, words: int, q: Tensor, k: Tensor, v: Tensor, pe: Tensor | None, **_: Any
+) -> dict[str, Any]:
+    if pe is not None:
+        q, k = apply_rope(q, k, pe)
+    k, v = attended(k, v, slice(words, None))  # the host puts text first
+    return {"q": q, "k": k, "v": v, "pe": None}
+
+
+def _run_block(exchange: Exchange, block: int, words: int, theirs: Any, inputs: dict[str, Any], extra: Any) -> Any:
+    """The exchange is the last of the block's attention patches. `theirs` is another pack's stand-in for it."""
+    options = inputs["transformer_options"]
+    patches = options.get("patches", {})
+    with exchange.at(block) as attended:
+        ours = partial(_attention_patch, attended, words)
+        patches = patches | {"attn1_patch": [*patches.get("attn1_patch", []), ours]}
+        inputs = inputs | {"transformer_options": options | {"patches": patches}}
+        return theirs(inputs, extra) if theirs else extra["original_block"](inputs)
+
+
+def _blocks(transformer: Any) -> list[tuple[str, int]]:
+    kinds = {"double_block": transformer.double_blocks, "single_block": transformer.single_blocks}
+    return [(kind, index) for kind, blocks in kinds.items() for index in range(len(blocks))]
+
+
 @dataclass(frozen=True)
 class HostDriver:
-    """Runs the stock forward pass on packed tokens. The exchange is the last of its attention patches."""
+    """Runs the stock forward pass on packed tokens."""
 
     transformer: Any
     guidance: Tensor | None
@@ -45,24 +70,56 @@ class HostDriver:
             guidance=None if isinstance(exchange, Record) else self.guidance,
             transformer_options=self.options if exchange is None else self._exchanging(exchange, words),
         )
+        if exchange and len(exchange.blocks) != len(_blocks(self.transformer)):
+            raise FilmWeaverError("A patch on the model bypasses its attention, and so both caches. Remove that node.")
         return output
 
     def _exchanging(self, exchange: Exchange, words: int) -> dict[str, Any]:
-        double_blocks = len(self.transformer.double_blocks)
+        replaced = self.options.get("patches_replace", {})
+        # Step-skipping packs replace blocks, and must not mistake the context's pass for a step.
+        theirs = {} if isinstance(exchange, Record) else replaced.get("dit", {})
+        ours = {
+            name: partial(_run_block, exchange, block, words, theirs.get(name))
+            for block, name in enumerate(_blocks(self.transformer))
+        }
+        return self.options | {"patches_replace": replaced | {"dit": ours}}
 
-        def patch(q: Tensor, k: Tensor, v: Tensor, pe: Tensor | None, extra_options: Any, **_: Any) -> dict[str, Any]:
-            block = extra_options["block_index"] + (double_blocks if extra_options["block_type"] == "single" else 0)
-            if pe is not None:
-                q, k = apply_rope(q, k, pe)
-            k, v = exchange(block, k, v, slice(words, None))  # the host puts text first
-            return {"q": q, "k": k, "v": v, "pe": None}
 
-        patches = self.options.get("patches", {})
-        options = self.options | {"patches": patches | {"attn1_patch": [*patches.get("attn1_patch", []), patch]}}
-        if isinstance(exchange, Record):
-            # Step-skipping packs replace blocks, and must not mistake the context's pass for a step.
-            options["patches_replace"] = {}
-        return options
+def _compiled_by_block(model: Any) -> Any:
+    """TorchCompileModel compiles the whole model and ignores its options, so one chunk's graph would serve another's.
+
+    Block by block, with every guard, is right, and compiles two blocks where that compiles sixty.
+    """
+    if not (asked := model.model_options.get(TORCH_COMPILE_KWARGS)):
+        return model
+    options = {name: value for name, value in (asked["options"] or {}).items() if name != "guard_filter_fn"}
+    keys = [f"diffusion_model.{kind}s.{index}" for kind, index in _blocks(model.model.diffusion_model)]
+    clone = model.clone()
+    set_torch_compile_wrapper(clone, **asked | {"options": options or None}, keys=keys)
+    return clone
+
+
+def _prepare(denoiser: Denoiser, executor: Any, patcher: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
+    """The host budgets memory by the latent's length, so the context is declared as so many more latents.
+
+    Keys and values are declared only if they fit beside the whole model. They are no slower to bring in at each step
+    than weights are, and need no LoRA applied again.
+    """
+    memory, device, network = comfy.model_management, patcher.load_device, patcher.model.diffusion_model
+    batch, channels, length, height, width = shape
+    for_a_latent = patcher.model.memory_required([batch, channels, 1, height, width])
+    extra = denoiser.context_length * PATCH * PATCH / (height * width)
+    working = (length + extra) * for_a_latent + memory.extra_reserved_memory()
+    if denoiser.recipe.attention == "cached":
+        size = memory.dtype_size(patcher.model.get_dtype_inference())
+        keys_and_values = 2 * len(_blocks(network)) * denoiser.context_length * network.hidden_size * size
+        spare = max(memory.get_total_memory(device) - patcher.model_size() - working, 0)
+        denoiser.room = min(keys_and_values, spare)
+        extra += denoiser.room / for_a_latent
+    prepared = executor(patcher, torch.Size([batch, channels, length + ceil(extra), height, width]), *args, **kwargs)
+    if not patcher.is_dynamic():  # other programs may hold part of the card; a dynamic model gives way by itself
+        denoiser.room = min(denoiser.room, memory.get_free_memory(device) - working)
+    return prepared
 
 
 def with_context(model: Any, denoiser: Denoiser) -> Any:
@@ -72,21 +129,9 @@ def with_context(model: Any, denoiser: Denoiser) -> Any:
         guidance, options = rest[2], rest[8]  # the host passes the arguments of its `forward` by position
         return denoiser(HostDriver(executor.class_obj, guidance, options), x, timestep, Text(context, y))
 
-    def reserve(executor: Any, patcher: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
-        """The host budgets memory by the latent's length, so the context is declared as so many more latents."""
-        batch, channels, length, height, width = shape
-        extra = denoiser.context_length * PATCH * PATCH / (height * width)
-        if denoiser.recipe.attention == "cached":
-            network = patcher.model.diffusion_model
-            blocks = len(network.double_blocks) + len(network.single_blocks)
-            size = comfy.model_management.dtype_size(patcher.model.get_dtype_inference())
-            keys_and_values = 2 * blocks * denoiser.context_length * network.hidden_size * size
-            extra = keys_and_values / patcher.model.memory_required([batch, channels, 1, height, width])
-        return executor(patcher, torch.Size([batch, channels, length + ceil(extra), height, width]), *args, **kwargs)
-
-    clone = model.clone()
+    clone = _compiled_by_block(model).clone()
     clone.add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, _WRAPPER, forward)
-    clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, _WRAPPER, reserve)
+    clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, _WRAPPER, partial(_prepare, denoiser))
     return clone
 
 
@@ -103,37 +148,3 @@ class WeaveSampler:
         samples = self._sampler(prompt, prompt, empty, seed, on_step, patch, noise)
         latents: Tensor = self._sampler.experts[0].model.process_latent_in(samples.float())  # the host unscales them
         return latents
-
-
-def build_model(architecture: Architecture, weights: dict[str, Tensor], shift: float) -> Any:
-    """A MODEL of the host's class, in fp32. The stock loader assumes the 13B's head width, RoPE and text sizes."""
-    config = comfy.supported_models.HunyuanVideo(
-        {
-            "image_model": "hunyuan_video",
-            "in_channels": architecture.channels,
-            "out_channels": architecture.channels,
-            "vec_in_dim": architecture.pooled_width,
-            "context_in_dim": architecture.text_width,
-            "hidden_size": architecture.width,
-            "mlp_ratio": architecture.mlp_ratio,
-            "num_heads": architecture.heads,
-            "depth": architecture.double_blocks,
-            "depth_single_blocks": architecture.single_blocks,
-            "axes_dim": list(architecture.rope_axes),
-            "theta": architecture.rope_theta,
-            "patch_size": [1, PATCH, PATCH],
-            "qkv_bias": True,
-            "guidance_embed": architecture.guidance,
-            "byt5": False,
-            "meanflow": False,
-            "meanflow_sum": False,
-            "use_cond_type_embedding": False,
-            "vision_in_dim": None,
-        }
-    )
-    config.sampling_settings["shift"] = shift
-    config.set_inference_dtype(torch.float32, None)
-    model = config.get_model(weights)
-    model.diffusion_model.load_state_dict(weights)
-    devices = comfy.model_management.get_torch_device(), comfy.model_management.unet_offload_device()
-    return comfy.model_patcher.ModelPatcher(model, *devices)

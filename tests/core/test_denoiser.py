@@ -7,6 +7,7 @@ from diffusers.models.embeddings import get_1d_rotary_pos_embed
 
 from fw_core.weave.denoiser import Denoiser
 from fw_core.weave.diffusers_driver import DiffusersDriver
+from fw_core.weave.exchange import Record
 from fw_core.weave.layout import context_tokens, join, pack, unpack
 from fw_core.weave.recipe import Recipe
 from tests import tiny
@@ -71,3 +72,15 @@ def test_an_x0_model_gives_the_velocity_towards_its_output():
         lambda *_: pack(clean, 0).patches, CHUNK, torch.tensor([250.0]), TEXT
     )
     torch.testing.assert_close(CHUNK - 0.25 * velocity, clean)
+
+
+def test_keys_and_values_past_the_room_on_the_card_go_to_main_memory():
+    class OnCard(torch.Tensor):
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    record, heads = Record(room=2.5 * 2 * 4 * 6), torch.zeros(1, 1, 3, 2).as_subclass(OnCard)
+    for block in range(4):
+        with record.at(block) as attended:
+            attended(heads, heads, slice(None))
+    assert [isinstance(keys, OnCard) for keys, _ in record.blocks.values()] == [True, True, False, False]

@@ -9,6 +9,7 @@ from fw_core.backbone import Model
 from fw_core.caches import ShotCache
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
+from fw_core.errors import FilmWeaverError
 from fw_core.render import render
 from fw_core.weave.denoiser import Denoiser
 from fw_core.weave.diffusers_sampler import DiffusersSampler
@@ -63,3 +64,50 @@ def test_the_demo_is_the_same_in_the_nodes_and_on_the_command_line(host, store, 
     ours, theirs = (store.tensors(shot.chunks[-1].latents)["video"] for shot in shots)
     print("difference", (ours - theirs).abs().max())
     assert (ours - theirs).abs().max() < tolerance
+
+
+def chunk(host, model, keyframes=3, past=19):
+    caches = [tiny.latents(length, length) if length else None for length in (keyframes, past)]
+    return host_sampler(host, model)(Denoiser(Recipe(), *caches), tiny.latents(6, 1), tiny.text(), 0, lambda _: None)
+
+
+@torch.inference_mode()
+def test_a_compiled_model_gives_each_mode_its_own_result_from_graphs_that_the_blocks_share(host):
+    model, graphs = host.stock_loaded(tiny.checkpoint(Recipe())), []
+
+    def backend(graph, _, **options):
+        graphs.append(graph)
+        return graph.forward
+
+    # The host's attention for CPUs asks how much memory is free, which splits a graph.
+    plain = import_module("comfy.ldm.modules.attention").attention_pytorch.__wrapped__
+    model.model_options["transformer_options"]["optimized_attention_override"] = lambda _, *a, **k: plain(*a, **k)
+    (compiled,) = import_module("comfy_extras.nodes_torch_compile").TorchCompileModel.execute(model, backend).result
+    for keyframes in (0, 2, 0):
+        torch.testing.assert_close(chunk(host, compiled, keyframes, 0), chunk(host, model, keyframes, 0))
+    assert len(graphs) == 6  # two kinds of block: with no context, recording it and replaying it
+
+
+@torch.inference_mode()
+def test_the_stock_easy_cache_skips_steps_and_the_context_passes_once(host):
+    model, lengths = host.stock_loaded(tiny.checkpoint(Recipe())), []
+    model.model.diffusion_model.img_in.register_forward_pre_hook(lambda _, given: lengths.append(given[0].shape[2]))
+    (cached,) = import_module("comfy_extras.nodes_easycache").EasyCacheNode.execute(model, 3.0, 0, 1, False).result
+    exact = chunk(host, model)
+    context, lengths[:] = lengths[0], []
+    skipping = chunk(host, cached)
+    assert lengths == [context, 90, 90]
+    assert skipping.isfinite().all() and not skipping.equal(exact)
+
+
+@torch.inference_mode()
+def test_another_packs_block_is_run_at_each_step_and_one_that_bypasses_attention_is_refused(host):
+    model, calls = host.stock_loaded(tiny.checkpoint(Recipe())), []
+    patched = model.clone()
+    patched.set_model_patch_replace(
+        lambda inputs, extra: calls.append(1) or extra["original_block"](inputs), "dit", "single_block", 1
+    )
+    assert chunk(host, patched).equal(chunk(host, model)) and len(calls) == SETTINGS["steps"]
+    model.add_object_patch("diffusion_model.single_blocks.0.forward", lambda x, **_: x)
+    with pytest.raises(FilmWeaverError, match="bypasses its attention"):
+        chunk(host, model)
