@@ -1,0 +1,97 @@
+"""HunyuanVideo at its real width with random weights: whole on a GPU, and two blocks on small frames on a CPU."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmarks.speed import host
+from benchmarks.speed.rows import now
+from fw_core.backbone import OnStep
+from fw_core.weave import hunyuan
+from fw_core.weave.checkpoint import Architecture
+from fw_core.weave.denoiser import Denoiser, Text
+from fw_core.weave.diffusers_driver import build_transformer
+from fw_core.weave.layout import CHUNK_LATENTS, KEYFRAMES, PAST_LATENTS, PATCH
+from fw_core.weave.recipe import Attention, Recipe
+from fw_core.weave.weight_names import to_host
+
+Run = Callable[[int, OnStep], object]  # samples one chunk in so many steps
+_TIMED_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Size:
+    architecture: Architecture
+    width: int
+    height: int
+    words: int
+    device: str
+    dtype: torch.dtype
+
+    @classmethod
+    def here(cls) -> "Size":
+        if torch.cuda.is_available():
+            return cls(Architecture(), hunyuan.WIDTH, hunyuan.HEIGHT, 128, "cuda", torch.bfloat16)
+        return cls(Architecture(double_blocks=1, single_blocks=1), 128, 128, 32, "cpu", torch.float32)
+
+    @property
+    def tokens(self) -> int:
+        """In one latent."""
+        return self.width * self.height // (8 * PATCH) ** 2
+
+    def latents(self, length: int) -> Tensor:
+        return torch.randn(1, 16, length, self.height // 8, self.width // 8)
+
+    def text(self) -> Text:
+        sizes = self.architecture
+        return Text(torch.randn(1, self.words, sizes.text_width), torch.randn(1, sizes.pooled_width))
+
+    def denoiser(self, attention: Attention) -> Denoiser:
+        """With both caches full."""
+        return Denoiser(Recipe(attention=attention), self.latents(KEYFRAMES), self.latents(PAST_LATENTS))
+
+    def filled(self, shapes: dict[str, Tensor], device: str | None = None) -> dict[str, Tensor]:
+        """Random weights, of sizes that keep activations finite."""
+
+        def drawn(name: str, like: Tensor) -> Tensor:
+            values = torch.randn(like.shape, device=device or self.device, dtype=self.dtype)
+            return values.mul_(like[0].numel() ** -0.5 / 2) if like.ndim > 1 else values * 0.02 + ("bias" not in name)
+
+        return {name: drawn(name, like) for name, like in shapes.items()}
+
+    def host_weights(self) -> dict[str, Tensor]:
+        with torch.device("meta"):
+            shapes = to_host(build_transformer(self.architecture).state_dict(), self.architecture)
+        return self.filled(shapes)
+
+
+def stock_loaded(weights: dict[str, Tensor], dtype: torch.dtype) -> Any:
+    return import_module("comfy.sd").load_diffusion_model_state_dict(weights, {"dtype": dtype})
+
+
+def shared_sampler(model: Any, steps: int) -> Any:
+    settings = {"steps": steps, "sampler": "euler", "scheduler": "simple"}
+    return host.pack("sampler").HostSampler(host.pack("wiring").Wiring({}, str), [model], settings)
+
+
+def on_host(size: Size, model: Any, attention: Attention) -> Run:
+    def run(steps: int, on_step: OnStep) -> object:
+        sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, steps), "", hunyuan.GUIDANCE)
+        return sampler(size.denoiser(attention), size.latents(CHUNK_LATENTS), size.text(), 0, on_step)
+
+    return run
+
+
+def chunk_seconds(run: Run) -> float:
+    """For `hunyuan.STEPS`, from a few after a warm-up. The first holds the context's pass, and the others are alike."""
+    run(1, lambda _: None)
+    times = [now()]
+    run(_TIMED_STEPS, lambda _: times.append(now()))
+    first, *others = np.diff(times).tolist()
+    return float(first + (hunyuan.STEPS - 1) * median(others))
