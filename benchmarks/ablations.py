@@ -43,7 +43,7 @@ class ShapeFinder:
         return list(map(boxes.get, descriptions))
 
 
-def _seen(store: Store, made: Film) -> list[Seen]:
+def seen_in(store: Store, made: Film) -> list[Seen]:
     return [[characters(picture) for picture in list(store.frames(keyed.shot))[4::8]] for keyed in made.shots]
 
 
@@ -76,7 +76,7 @@ def measure(studio: Studio, seed: int) -> dict[str, float]:
     setups = film(seed)
     made = studio.shoot(setups, seed)
     seen, metrics = (
-        _seen(studio.store, made),
+        seen_in(studio.store, made),
         Evaluator(load_clip(), ShapeFinder()).evaluate(studio.store, made).metrics,
     )
     return {
@@ -88,7 +88,7 @@ def measure(studio: Studio, seed: int) -> dict[str, float]:
 
 def first_and_last(studio: Studio, seed: int) -> tuple[float, float]:
     setups = film(seed, 20)
-    errors = identity_errors(_seen(studio.store, studio.shoot(setups, seed)), setups)
+    errors = identity_errors(seen_in(studio.store, studio.shoot(setups, seed)), setups)
     return errors[0], errors[-1]
 
 

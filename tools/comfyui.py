@@ -59,9 +59,9 @@ class Server:
         command += ["--base-directory", str(self.base), "--database-url", "sqlite:///:memory:", "--disable-api-nodes"]
         log = self.base / "server.log"
         with log.open("ab") as file:
-            self._process = subprocess.Popen(command, cwd=self._comfyui, stdout=file, stderr=subprocess.STDOUT)
+            self.process = subprocess.Popen(command, cwd=self._comfyui, stdout=file, stderr=subprocess.STDOUT)
         deadline = time.monotonic() + _START_SECONDS
-        while self._process.poll() is None and time.monotonic() < deadline:
+        while self.process.poll() is None and time.monotonic() < deadline:
             try:
                 self.call("/system_stats")
             except URLError:
@@ -72,8 +72,8 @@ class Server:
         raise RuntimeError(f"ComfyUI did not start:\n{log.read_text()[-3000:]}")
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
 
     def restart(self) -> None:
         self.__exit__()

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from examples.queue_workflow import QueueError
-from tests.host.graphs import Graph, shipped
+from tools.graphs import Graph, shipped
 
 SHOTS = "seconds: 0.5\ncast: {{a: {member}}}\nshots:\n  - '@a circles {mark}.'\n  - '@a bobs {mark}.'\n"
 

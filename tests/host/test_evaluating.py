@@ -3,7 +3,7 @@ import json
 from benchmarks.table1 import METHODS, script_for, table
 from fw_core.script.plan import Defaults
 from fw_core.script.reading import read_script
-from tests.host.graphs import Graph
+from tools.graphs import Graph
 
 SCENE = {"captions": ["A red ball circles.", "A red ball bobs."], "character_dictionary": {"a red ball": [0, 1]}}
 

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from examples.queue_workflow import QueueError
-from tests.host.graphs import PUBLIC, WORKFLOWS, Graph, shipped
 from tools.comfyui import frontend, open_workflow, press_run
+from tools.graphs import PUBLIC, WORKFLOWS, Graph, shipped
 from tools.paths import PACK
 
 

@@ -10,7 +10,7 @@ from examples.queue_workflow import QueueError
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tests import tiny
 from tests.host import in_process
-from tests.host.graphs import Graph
+from tools.graphs import Graph
 
 LAYER = "single_blocks.0.linear2"
 

@@ -9,7 +9,7 @@ import pytest
 
 from examples.queue_workflow import QueueError, queue, wait
 from fw_core import video
-from tests.host.graphs import Graph
+from tools.graphs import Graph
 from tools.paths import PACK
 
 WIDGETS = {

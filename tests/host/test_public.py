@@ -13,9 +13,9 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from fw_core import video
-from tests.host.graphs import PUBLIC, Graph, shipped
 from tests.host.in_process import LTX_LAYER, WAN_LAYER, lora
 from tools.comfyui import model_links
+from tools.graphs import PUBLIC, Graph, shipped
 from tools.paths import PACK
 
 SLOTS = {"model": 0, "high_noise": 0, "low_noise": 1, "clip": 2, "vae": 3, "audio_vae": 4}

@@ -17,8 +17,8 @@ from fw_core.weave.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
 from fw_core.yaml_file import read_yaml
 from tests import tiny
-from tests.host.graphs import Graph
 from tests.host.test_hunyuan import hunyuan
+from tools.graphs import Graph
 
 
 @pytest.mark.parametrize(("rank", "attention"), [(2, "cached"), (None, "joint")])

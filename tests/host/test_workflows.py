@@ -10,7 +10,7 @@ from benchmarks.demo_consistency import Track
 from benchmarks.demo_probes import characters
 from fw_core import video
 from fw_core.pictures import open_picture
-from tests.host.graphs import shipped
+from tools.graphs import shipped
 from tools.paths import PACK
 
 

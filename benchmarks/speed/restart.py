@@ -1,0 +1,55 @@
+"""What a restart costs: the pack's import, fingerprinting a model, and queueing an unchanged film."""
+
+import asyncio
+import sys
+from importlib import import_module
+
+import torch
+
+from benchmarks.speed.rows import compare, seconds, state
+from benchmarks.speed.server import fresh_server, run_seconds
+from tools.graphs import Graph
+from tools.paths import PACK, find_comfyui
+
+
+def unchanged_film() -> None:
+    loading, film = Graph(), Graph()
+    loading.add("PreviewAny", source=loading.demo(size=256, steps=20, sampler="lcm"))
+    script = (PACK / "examples" / "twenty_shots.yaml").read_text("utf-8")
+    rendered = film.add("FWRenderScript", model=film.demo(size=256, steps=20, sampler="lcm"), script=script)
+    film.add("FWExportFilm", film=rendered, format="mp4")
+    with fresh_server() as server:
+        server.run(loading)
+        first = run_seconds(server, film)
+        server.restart()
+        server.run(loading)
+        compare(
+            "20 unchanged shots after a restart, against their first render", run_seconds(server, film), first, "50x"
+        )
+
+
+def main() -> None:
+    unchanged_film()
+    sys.path.insert(0, str(find_comfyui()))
+    import_module("comfy.cli_args").args.cpu = True
+    host = import_module("nodes")
+    import_module("server")
+    asyncio.run(host.init_builtin_extra_nodes())
+    state(
+        "The pack's share of start-up",
+        f"{seconds(lambda: asyncio.run(host.load_custom_node(str(PACK)))):.3f} s",
+        "0.1 s",
+    )
+
+    weights = torch.nn.ParameterList(torch.full((10**7,), float(n), dtype=torch.float16) for n in range(700))
+    patcher = import_module("comfy.model_patcher").ModelPatcher(weights, torch.device("cpu"), torch.device("cpu"))
+    fingerprint = next(module for name, module in sys.modules.items() if name.endswith("backbones.fingerprint"))
+    state(
+        "Fingerprinting 14 GB of weights in memory",
+        f"{seconds(lambda: fingerprint.weights_digest(patcher)):.1f} s",
+        "5 s",
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""What a retake costs, to the exported film, on examples/twenty_shots.yaml with the demo model and real retrieval."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+from benchmarks.speed.rows import compare, seconds, state
+from fw_core.backbone import Model
+from fw_core.caches import TemporalCache
+from fw_core.clip import load_clip
+from fw_core.demo.headless import headless_demo
+from fw_core.export import export
+from fw_core.film import Film, Shot
+from fw_core.footage import Still
+from fw_core.render import render
+from fw_core.retrieval import Embeddings
+from fw_core.script.director import Card, Director
+from fw_core.script.plan import Defaults, Plan, PlannedShot
+from fw_core.script.reading import open_script
+from fw_core.store import Store
+from tools.paths import PACK
+
+
+def shortfalls(embeddings: Embeddings, plan: Plan, cards: list[Card]) -> list[float]:
+    """For each keyframe that stood for a member: its score below the best earlier one of theirs."""
+    film, found = Film(tuple(card.keyed for card in cards)), []
+    for card in cards:
+        for member in plan.members(card.planned.beats[0]):
+            named = {
+                other.number for other in cards[: card.number - 1] if member.name in other.planned.beats[0].members
+            }
+            theirs = [keyframe for keyframe in film.keyframes if keyframe.shot in named]
+            for slot in card.slots[0]:
+                if slot.purpose == member.name and not slot.given:
+                    scores = embeddings.scores([member.description], embeddings.pictures([slot.keyframe, *theirs]))[0]
+                    found.append(float(scores.max() - scores[0, 0]))
+    return found
+
+
+def in_a_chain(model: Model, store: Store, plan: Plan) -> float:
+    """Each shot starts from the last frame of the one before, so a retake samples all that follow and encodes the film.
+
+    It keeps no keyframes and runs no CLIP.
+    """
+    shots: list[Shot] = []
+
+    def add(planned: PlannedShot) -> None:
+        last = [store.put_image(next(store.frames(shot, shot.frames - 1))) for shot in shots[-1:]]
+        start = TemporalCache(Still(last[0])) if last else None
+        shots.append(render(model, store, plan.prompt_of(planned.beats[0]), planned.seconds, 0, None, start).shot)
+
+    times = [seconds(partial(add, planned)) for planned in plan.shots]
+    encoding = seconds(lambda: export(store, shots, store.root / "chain.mp4"))
+    return mean(sum(times[index:]) for index in range(len(times))) + encoding
+
+
+def measure(name: str, model: Model, store: Store, plan: Plan, images: dict[str, str]) -> None:
+    costs = []
+
+    def exported(plan: Plan) -> list[Card]:
+        cards = list(Director(model, store, load_clip, plan, images, Film()).render())
+        export(store, [card.keyed.shot for card in cards], store.root / "film.mp4")
+        costs.append(sum(bool(card.sampled) for card in cards))
+        return cards
+
+    below, times = shortfalls(Embeddings(store, load_clip()), plan, exported(plan)), []
+    for index, shot in enumerate(plan.shots):
+        shots = (*plan.shots[:index], replace(shot, take=2), *plan.shots[index + 1 :])
+        times.append(seconds(partial(exported, replace(plan, shots=shots))))
+    chain = in_a_chain(model, Store(store.root / name), plan)
+    compare(f"Retake one shot of 20 {name}, against a stock chain", mean(times), chain, "4x")
+    compare(f"Shots sampled for it: {costs[1:]}", mean(costs[1:]), (len(plan.shots) + 1) / 2, "2.5 shots", "shots")
+    if below:
+        state("Members' keyframes below their best score", f"{mean(below):.3f}, at worst {max(below):.3f}")
+
+
+def main() -> None:
+    (plan,), model = open_script(PACK / "examples" / "twenty_shots.yaml", Defaults()), Model(headless_demo(size=128))
+    with TemporaryDirectory() as folder:
+        store = Store(Path(folder))
+        measure("without cast images", model, store, plan, {})
+        portraits = {one.name: render(model, store, f"Close-up of {one.description}", 0.1, 0).shot for one in plan.cast}
+        images = {name: store.put_image(next(store.frames(shot))) for name, shot in portraits.items()}
+        cast = tuple(replace(member, images=(member.name,)) for member in plan.cast)
+        measure("with cast images", model, store, replace(plan, cast=cast), images)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""A ComfyUI server for one benchmark."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from examples.queue_workflow import queue, wait
+from tools.comfyui import Server
+from tools.paths import NO_COMFYUI, find_comfyui
+
+
+@contextmanager
+def fresh_server() -> Iterator[Server]:
+    if not (comfyui := find_comfyui()):
+        raise SystemExit(NO_COMFYUI)
+    with TemporaryDirectory() as base, Server(comfyui, Path(base), Path(__file__).with_name("stand_in_pack")) as server:
+        yield server
+
+
+def run_seconds(server: Server, prompt: dict[str, Any]) -> float:
+    """By the server's own clock, which polling does not blur."""
+    wait(server.url, prompt_id := queue(server.url, prompt))
+    first, *_, last = server.call(f"/history/{prompt_id}")[prompt_id]["status"]["messages"]
+    return float(last[1]["timestamp"] - first[1]["timestamp"]) / 1000

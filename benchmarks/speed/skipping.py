@@ -1,0 +1,69 @@
+"""The host's EasyCache on the demo model: how many steps it saves, and what that does to identity and joins."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.ablations import identity_errors, seen_in
+from benchmarks.demo_films import TEST_SEEDS, film
+from benchmarks.demo_methods import Method, Studio
+from benchmarks.demo_probes import SIZE, estimate, ratio_of_means
+from benchmarks.speed import host
+from benchmarks.speed.hunyuan import shared_sampler
+from benchmarks.speed.rows import state
+from fw_core.backbone import Model
+from fw_core.clip import load_clip
+from fw_core.demo import backbone as demo
+from fw_core.motion import motion
+from fw_core.retrieval import Embeddings
+from fw_core.store import Store
+from fw_core.weave import hunyuan
+from fw_core.weave.checkpoint import Checkpoint
+
+_STOCK = {"start_percent": 0.15, "end_percent": 0.95, "verbose": False}
+
+
+def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], list[float], float]:
+    """Each film's identity error and jump, and the steps that a chunk really runs. It samples as the 13B does."""
+    checkpoint, timesteps = Checkpoint.load(demo.BUILT_IN), list[Any]()
+    model = host.pack("demo").build_model(checkpoint.header.architecture, checkpoint.transformer, demo.SHIFT)
+    model.model.diffusion_model.txt_in.register_forward_pre_hook(lambda _, given: timesteps.append(float(given[1])))
+    if threshold:
+        (model,) = host.node("nodes_easycache", "EasyCacheNode", model, threshold, **_STOCK)
+    sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, hunyuan.STEPS), str(threshold), None)
+    studio = Studio(
+        Model(demo.demo_backbone(checkpoint, sampler, SIZE)), Method(), store, Embeddings(store, load_clip())
+    )
+    errors, jumps = [], []
+    for seed in seeds:
+        made = studio.shoot(film(seed), seed)
+        errors.append(float(np.mean(identity_errors(seen_in(store, made), film(seed)))))
+        jumps.append(float(np.mean([motion(store, keyed.shot, []).jump or 0 for keyed in made.shots])))
+    return errors, jumps, np.count_nonzero(timesteps) / timesteps.count(max(timesteps))  # the context's is at 0
+
+
+@torch.inference_mode()
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("thresholds", type=float, nargs="*", default=[0.2], help="default: the stock node's")
+    parser.add_argument("--films", type=int, default=30)
+    parser.add_argument("--first-seed", type=int, default=TEST_SEEDS[0])
+    arguments = parser.parse_args()
+    host.enter(use_pytorch_cross_attention=True)
+    with TemporaryDirectory() as folder:
+        store, seeds = Store(Path(folder)), range(arguments.first_seed, arguments.first_seed + arguments.films)
+        exact_errors, exact_jumps, _ = figures(store, seeds, 0)
+        for threshold in arguments.thresholds:
+            errors, jumps, steps = figures(store, seeds, threshold)
+            name = f"EasyCache at {threshold:g} on the demo"
+            state(f"{name}: steps run", f"{steps:.1f} of {hunyuan.STEPS}")
+            state(f"{name}: identity error over exact", estimate(ratio_of_means, exact_errors, errors), "1.05")
+            state(f"{name}: jump at joins over exact", estimate(ratio_of_means, exact_jumps, jumps), "1.05")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""A node pack for the memory benchmark: one source of 832x480x81 clips, as an IMAGE and as a backbone."""
+
+from fractions import Fraction
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_WIDTH, _HEIGHT, _FRAMES = 832, 480, 81
+
+
+def _latents(rng: torch.Generator) -> Tensor:
+    return torch.rand(1, 3, 4, 6, 10, generator=rng)
+
+
+def _decoded(latents: Tensor) -> Tensor:
+    """Channels first in memory, as VAEs give them."""
+    return F.interpolate(latents, (_FRAMES, _HEIGHT, _WIDTH), mode="trilinear")[0].permute(1, 2, 3, 0)
+
+
+class _Backbone:
+    identity = "stand-in"
+
+    def __init__(self) -> None:
+        from fw_core.backbone import Description
+        from fw_core.film import Format
+
+        self.description = Description("a stand-in", Format(_WIDTH, _HEIGHT, Fraction(16)), 16, 3, 1, "stand-in")
+
+    def chunk_frames(self, held: int, references: int) -> range:
+        return range(_FRAMES, _FRAMES + 1)
+
+    def notices(self, prompt: str) -> list[str]:
+        return []
+
+    def sample(self, request: Any, on_step: Any) -> dict[str, Tensor]:
+        return {"video": _latents(request.rng)}
+
+    def decode(self, request: Any, latents: dict[str, Tensor]) -> Any:
+        from fw_core.backbone import Decoded
+
+        return Decoded(_decoded(latents["video"]))
+
+
+class StandInModel:
+    RETURN_TYPES, FUNCTION = ("FW_MODEL",), "make"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> dict[str, Any]:
+        return {}
+
+    def make(self) -> tuple[Any]:
+        from fw_core.backbone import Model
+
+        return (Model(_Backbone()),)
+
+
+class StandInClip:
+    RETURN_TYPES, FUNCTION = ("IMAGE",), "make"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> dict[str, Any]:
+        return {"required": {"seed": ("INT", {})}}
+
+    def make(self, seed: int) -> tuple[Tensor]:
+        return (_decoded(_latents(torch.Generator().manual_seed(seed))),)
+
+
+NODE_CLASS_MAPPINGS = {"StandInModel": StandInModel, "StandInClip": StandInClip}
