@@ -5,12 +5,12 @@ from pathlib import Path
 
 from benchmarks.speed.rows import compare, state
 from benchmarks.speed.server import fresh_server, run_seconds
-from tools.graphs import Graph
+from tools.graphs import Graph, Link
 
 
 def ours(clips: int) -> Graph:
     graph = Graph()
-    model, film = graph.add("StandInModel"), {}
+    model, film = graph.add("StandInModel"), dict[str, Link]()
     for seed in range(clips):
         film = {"film": graph.add("FWAppendShot", shot=graph.sample(model, seconds=81 / 16, seed=seed), **film)}
     graph.add("FWExportFilm", format="mp4", **film)

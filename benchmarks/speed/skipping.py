@@ -34,6 +34,8 @@ def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], 
     model.model.diffusion_model.txt_in.register_forward_pre_hook(lambda _, given: timesteps.append(float(given[1])))
     if threshold:
         (model,) = host.node("nodes_easycache", "EasyCacheNode", model, threshold, **_STOCK)
+        # It watches every eighth cell each way, which is 135 at 960x544 but only one corner of the demo's 8x8.
+        model.model_options["transformer_options"]["easycache"].subsample_factor = 1
     sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, hunyuan.STEPS), str(threshold), None)
     studio = Studio(
         Model(demo.demo_backbone(checkpoint, sampler, SIZE)), Method(), store, Embeddings(store, load_clip())

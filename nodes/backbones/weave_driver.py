@@ -129,7 +129,13 @@ def with_context(model: Any, denoiser: Denoiser) -> Any:
         guidance, options = rest[2], rest[8]  # the host passes the arguments of its `forward` by position
         return denoiser(HostDriver(executor.class_obj, guidance, options), x, timestep, Text(context, y))
 
+    def copied(executor: Any, x: Tensor, *rest: Any, **named: Any) -> Any:
+        """EasyCache writes its answer into the input, which in fp32 is the very tensor that the host goes on to use."""
+        return executor(x.clone(), *rest, **named)
+
     clone = _compiled_by_block(model).clone()
+    theirs = clone.wrappers.get(WrappersMP.DIFFUSION_MODEL, {})
+    clone.wrappers[WrappersMP.DIFFUSION_MODEL] = {f"{_WRAPPER} first": [copied]} | theirs
     clone.add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, _WRAPPER, forward)
     clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, _WRAPPER, partial(_prepare, denoiser))
     return clone

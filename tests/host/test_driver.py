@@ -97,7 +97,7 @@ def test_the_stock_easy_cache_skips_steps_and_the_context_passes_once(host):
     context, lengths[:] = lengths[0], []
     skipping = chunk(host, cached)
     assert lengths == [context, 90, 90]
-    assert skipping.isfinite().all() and not skipping.equal(exact)
+    assert 0 < (skipping - exact).norm() < 0.5 * exact.norm()
 
 
 @torch.inference_mode()
