@@ -72,7 +72,7 @@ def next_chunk(
         pictures = decoded.frames.float().cpu().contiguous().clamp_(0, 1)
         if len(pictures) != frames:
             raise FilmWeaverError(f"The VAE gave {len(pictures)} frames for {frames}. Wire the one for {about.name}.")
-        if pictures.sum().isnan():
+        if pictures.sum().isnan() or (decoded.sound and not decoded.sound[0].isfinite().all()):
             raise FilmWeaverError("The VAE gave NaN values. Load it in a higher precision, such as bf16.")
         if model.correct_drift:
             look = store.put(look_key(clip), _correct(store, shot, prompt, pictures))

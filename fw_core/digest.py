@@ -22,11 +22,13 @@ def digest(*parts: object) -> str:
     return blake3(json.dumps(parts, sort_keys=True, default=_tensor_digest).encode()).hexdigest(_BYTES)
 
 
-def file_digest(path: Path) -> str:
-    hasher = blake3(max_threads=blake3.AUTO)
+def file_digest(path: Path, length: int | None = None) -> str:
+    """Of its first `length` bytes, or all."""
+    hasher, left = blake3(max_threads=blake3.AUTO), path.stat().st_size if length is None else length
     with path.open("rb") as file:  # not mapped, which would count a long video as memory in use
-        while block := file.read(1 << 22):
+        while block := file.read(min(left, 1 << 22)):
             hasher.update(block)
+            left -= len(block)
     return hasher.hexdigest(_BYTES)
 
 

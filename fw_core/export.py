@@ -12,11 +12,11 @@ from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic, remove_stale_drafts
 from fw_core.film import Format, Shot
-from fw_core.pictures import Picture, contain
+from fw_core.pictures import MOST_SIDE, Picture, contain
 from fw_core.progress import Progress, part_of, reported, silent
 from fw_core.store import Store
 
-MOST_SIDE, MOST_FPS = 8192, 120
+MOST_FPS = 120
 
 
 def film_format(shots: Sequence[Shot], width: int = 0, height: int = 0, fps: float = 0) -> Format:
@@ -53,6 +53,7 @@ def _segment(store: Store, shot: Shot, form: Format, count: int, kind: str, prog
     encoding = video.DELIVERY[kind]
     key = digest(astuple(encoding), [chunk.clip for chunk in shot.chunks], shot.frames, skip, str(form), count)
     pictures = reported(_conformed(store, shot, form, count, skip), count, progress)
+    store.intact(kind, key)  # so that a damaged one is made again
     return store.keep(kind, key, lambda draft: video.write(draft, pictures, form.fps, encoding))
 
 

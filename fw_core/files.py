@@ -1,31 +1,60 @@
 """Writing a file so that it is either whole or absent, under a name that any system takes."""
 
+import errno
 import os
 import re
 import time
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
+from safetensors import SafetensorError
+
+from fw_core.errors import FilmWeaverError
+
 DAY_SECONDS = 24 * 3600
-_DEVICES = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=$|[. ])", re.I)
+_DEVICES = re.compile(r"^(con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d\u00b9\u00b2\u00b3])(?=$|[. ])", re.I)
 _MOST_CHARACTERS = 60
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+def _is_full(error: Exception) -> bool:
+    """safetensors gives only the system's number, in its message. 112 is Windows'."""
+    return getattr(error, "errno", 0) in _FULL or bool(re.search(r"os error (28|112)\b", str(error)))
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Gives a draft path beside `path`. If the block ends well the draft is flushed and takes its place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    """Gives a draft path beside `path`. If the block ends well the draft is flushed and takes its place.
+
+    Without `overwrite`, a file that another process has put there meanwhile stays.
+    """
     draft = path.with_name(f".{token_hex(6)}.part")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         with draft.open("rb+") as file:  # Windows cannot sync a read-only handle
             os.fsync(file.fileno())
-        draft.replace(path)
+        if overwrite or not path.exists():
+            _replace(draft, path)
+    except (OSError, SafetensorError) as error:
+        if not _is_full(error):
+            raise
+        raise FilmWeaverError(
+            f"The disk is full, so {path} was not written. Free some space and run again. Finished work is kept."
+        ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            draft.unlink()
+
+
+def _replace(draft: Path, path: Path) -> None:
+    try:
+        draft.replace(path)
+    except PermissionError as error:  # as on Windows, while a player has the film open
+        raise FilmWeaverError(f"{path} is in use or read-only. Close it, and run again.") from error
 
 
 def remove_stale_drafts(folder: Path) -> None:
@@ -38,4 +67,4 @@ def remove_stale_drafts(folder: Path) -> None:
 def safe_name(text: str) -> str:
     """One part of a path, which Windows takes too. A name that is already safe stays as it is."""
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", unicodedata.normalize("NFC", text))
-    return _DEVICES.sub(r"\1_", name.strip(" .")[:_MOST_CHARACTERS].strip(" .")) or "_"
+    return _DEVICES.sub(r"\1_", name.strip(" ."))[:_MOST_CHARACTERS].strip(" .") or "_"

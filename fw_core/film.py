@@ -2,15 +2,26 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Annotated
+
+from pydantic import GetPydanticSchema
+from pydantic_core import core_schema
 
 from fw_core.errors import FilmWeaverError
+
+# In JSON it is text such as 30000/1001. Spelt out, as ComfyUI allows a pydantic that knows no fractions.
+_RATE = core_schema.no_info_after_validator_function(
+    Fraction,
+    core_schema.str_schema(pattern=r"^\d{1,12}(/[1-9]\d{0,11})?$"),
+    serialization=core_schema.to_string_ser_schema(),
+)
 
 
 @dataclass(frozen=True)
 class Format:
     width: int
     height: int
-    fps: Fraction
+    fps: Annotated[Fraction, GetPydanticSchema(lambda *_: _RATE)]
 
     def __str__(self) -> str:
         return f"{self.width}x{self.height} at {float(self.fps):.5g} fps"

@@ -51,6 +51,7 @@ def _length(claimed: float, start: float, seconds: float) -> float:
 def store_file(store: Store, path: Path, start: float = 0, seconds: float = 0) -> Footage:
     """Keeps a copy, since the user's file may change or go."""
     length = _length(video.probe(path)[1], start, seconds)
+    video.check_whole(path)
     key = file_digest(path)
     store.keep("clips", key, lambda draft: shutil.copyfile(path, draft))
     blocks, sound_key = sound.from_video(path, start), None

@@ -12,14 +12,18 @@ from torch import Tensor
 from fw_core.errors import FilmWeaverError
 
 Picture = NDArray[np.uint8]
+MOST_SIDE = 8192  # of a video
+MOST_PIXELS = 128 * 10**6  # of an image; phones reach 108 million
+_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")  # and not EPS, for which Pillow would run a program
 
 
 def from_floats(frame: Tensor) -> Picture:
     """From [H, W, C] in 0..1. Grey is spread over the channels, and what is transparent becomes white."""
+    check_size(frame.shape[1], frame.shape[0])
     frame = frame.float().clamp(0, 1)
     if frame.shape[-1] in (2, 4):
         frame = torch.lerp(torch.ones_like(frame[..., :-1]), frame[..., :-1], frame[..., -1:])
-    picture: Picture = (frame * 255).round().to("cpu", torch.uint8).expand(-1, -1, 3).contiguous().numpy()
+    picture: Picture = frame.mul_(255).round_().to("cpu", torch.uint8).expand(-1, -1, 3).contiguous().numpy()
     return picture
 
 
@@ -45,15 +49,26 @@ def to_floats(pictures: list[Picture]) -> Tensor:
     return torch.from_numpy(np.stack(pictures)) / 255
 
 
+def check_size(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise FilmWeaverError(
+            f"The picture is {width}x{height}. Scale it to {MOST_PIXELS // 10**6} megapixels or less."
+        )
+
+
 def open_picture(path: Path) -> Picture:
+    """Upright, and on white."""
     try:
-        with Image.open(path) as file:
+        with Image.open(path, formats=_FORMATS) as file:
+            check_size(*file.size)
             image = ImageOps.exif_transpose(file)
-    except (OSError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise FilmWeaverError(f"{path} cannot be read as an image ({error}). Name a PNG, JPEG or WebP.") from error
     if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
         return from_floats(torch.from_numpy(np.array(image, np.float32))[..., None] / 65535)
-    return from_floats(torch.from_numpy(np.array(image.convert("RGBA"))) / 255)
+    on_white, image = Image.new("RGB", image.size, "white"), image.convert("RGBA")
+    on_white.paste(image, mask=image)
+    return np.array(on_white)
 
 
 def cover(picture: Picture, width: int, height: int) -> Picture:

@@ -9,16 +9,17 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from fw_core.backbone import MOST_SIDE
 from fw_core.chunks import look_key
 from fw_core.digest import file_digest
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic
 from fw_core.film import Film, KeyedShot
+from fw_core.pictures import MOST_SIDE
 from fw_core.progress import Progress, reported, silent
 from fw_core.store import Entry, Store, entry_path
 
-_MOST_FPS = 1000
+_LEAST_FPS, _MOST_FPS = 0.01, 1000
+_MOST_SHOT_SECONDS, _MOST_BYTES = 24 * 3600, 10**8
 
 
 class Manifest(BaseModel):
@@ -55,6 +56,8 @@ def manifests(folder: Path) -> list[Path]:
 
 
 def read_manifest(path: Path) -> Manifest:
+    if path.stat().st_size > _MOST_BYTES:
+        raise FilmWeaverError(f"{path} is over {_MOST_BYTES // 10**6} MB, so it is not a saved film.")
     try:
         manifest = Manifest.model_validate_json(path.read_bytes())
     except ValidationError as error:
@@ -63,9 +66,12 @@ def read_manifest(path: Path) -> Manifest:
         raise FilmWeaverError(f"{path} is damaged, or is not a saved film. Copy the folder again.") from error
     for number, keyed in enumerate(manifest.film.shots, 1):
         shot, form = keyed.shot, keyed.shot.format
-        sizes = 0 < min(form.width, form.height) <= max(form.width, form.height) <= 4 * MOST_SIDE
+        sizes = 0 < min(form.width, form.height) <= max(form.width, form.height) <= MOST_SIDE
         lengths = 0 < shot.frames <= shot.held and all(chunk.frames > 0 for chunk in shot.chunks)
-        if not (sizes and lengths and keyed.keyframes and 0 < form.fps <= _MOST_FPS):
+        if (
+            not (sizes and lengths and keyed.keyframes and _LEAST_FPS <= form.fps <= _MOST_FPS)
+            or shot.held / form.fps > _MOST_SHOT_SECONDS
+        ):
             raise FilmWeaverError(f"{path} is damaged at shot {number}. Copy the folder again.")
     return manifest
 
@@ -82,6 +88,7 @@ def save_film(store: Store, film: Film, folder: Path, progress: Progress = silen
     own, wanted, digests = Store(folder / "store"), entries(film.shots), {}
     for entry, required in reported(wanted.items(), len(wanted), progress):
         if required or store.has(*entry):
+            own.intact(*entry)  # saving again mends a damaged copy
             copy = own.keep(*entry, partial(shutil.copyfile, store.existing(*entry)))
             digests[copy.relative_to(folder).as_posix()] = file_digest(copy)
     earlier = manifests(folder)
@@ -110,7 +117,7 @@ def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:
     for entry, required in reported(wanted.items(), len(wanted), progress):
         source = entry_path(folder / "store", *entry)
         name = source.relative_to(folder).as_posix()
-        if store.has(*entry) or not (required or source.exists()):
+        if store.intact(*entry) or not (required or source.exists()):
             continue
         whole = source.is_file() and source.resolve().is_relative_to(folder.resolve())
         if not whole or (name in manifest.digests and file_digest(source) != manifest.digests[name]):

@@ -1,18 +1,18 @@
 """The folder that holds every result under a digest of what made it. docs/store.md gives the layout."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load, save_file
+from safetensors.torch import load, save
 from torch import Tensor
 
 from fw_core import sound, video
@@ -21,6 +21,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic
 from fw_core.film import Chunk, Shot
 from fw_core.pictures import Picture
+from fw_core.seal import is_intact, is_sealed, seal
 
 VERSION = 1
 Tensors = dict[str, Tensor]
@@ -38,6 +39,12 @@ SUFFIXES = {
     "prores": ".mov",
 }
 KEY = "[0-9a-f]{32}"
+_SEALED = ("clips", "sounds", "images", *video.DELIVERY)
+_CHECK = "digest"  # safetensors allows no seal, so this tensor holds a digest of the others
+
+
+def _check(tensors: Tensors) -> Tensor:
+    return torch.tensor(list(bytes.fromhex(digest(tensors))), dtype=torch.uint8)
 
 
 def entry_path(root: Path, kind: str, key: str) -> Path:
@@ -46,64 +53,104 @@ def entry_path(root: Path, kind: str, key: str) -> Path:
     return root / kind / key[:2] / f"{key}{SUFFIXES[kind]}"
 
 
+class _Header(BaseModel):
+    version: int = VERSION
+    id: str
+
+
 class Store:
-    """Every write is atomic and no result ever changes, so processes can share a store and a crash leaves it sound."""
+    """Every write is atomic and no result ever changes, so processes can share a store and a crash leaves it sound.
+
+    A damaged entry is set aside where it is met, and from then on is missing.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        if not (root / "store.json").exists():
-            self.renew()
-        fields: dict[str, Any] = json.loads((root / "store.json").read_bytes())
-        if fields["version"] > VERSION:
+        try:
+            header = _Header.model_validate_json((root / "store.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            header = self.renew()
+        if header.version > VERSION:
             raise FilmWeaverError(f"The store at {root} is from a newer FilmWeaver. Update the pack.")
-        self.id: str = fields["id"]
+        self.id = header.id
 
-    def renew(self) -> None:
+    def renew(self) -> _Header:
         """A new `id` tells whoever holds keys that their entries may be gone."""
+        header = _Header(id=token_hex(8))
         with atomic(self.root / "store.json") as draft:
-            draft.write_text(json.dumps({"version": VERSION, "id": token_hex(8)}))
+            draft.write_text(header.model_dump_json())
+        return header
 
     def path(self, kind: str, key: str) -> Path:
         return entry_path(self.root, kind, key)
 
+    def _set_aside(self, path: Path) -> None:
+        """Not deleted, as part of it may still play. Pruning removes it."""
+        with suppress(FileNotFoundError):
+            path.replace(path.with_suffix(".damaged"))
+
     def has(self, kind: str, key: str) -> bool:
         """Also dates the entry, as pruning goes by when one was last used."""
+        path = self.path(kind, key)
         try:
-            os.utime(self.path(kind, key))
+            if kind in _SEALED and not is_sealed(path):
+                self._set_aside(path)
+            os.utime(path)
         except FileNotFoundError:
             return False
+        except OSError:  # a saved film on a read-only disk
+            return path.exists()
         return True
 
     def keep(self, kind: str, key: str, write: Callable[[Path], object]) -> Path:
-        """Calls `write` with a draft's path, unless the entry is there."""
+        """Calls `write` with a draft's path, unless the entry is there. Of two processes, the first to finish wins."""
         if not self.has(kind, key):
-            with atomic(self.path(kind, key)) as draft:
+            with atomic(self.path(kind, key), overwrite=False) as draft:
                 write(draft)
+                if kind in _SEALED:
+                    seal(draft)
         return self.path(kind, key)
 
+    def _lost(self, kind: str, key: str) -> FilmWeaverError:
+        self.renew()
+        return FilmWeaverError(f"{self.path(kind, key)} was deleted or damaged. Run again, and it will be made again.")
+
+    def intact(self, kind: str, key: str) -> bool:
+        """As `has`, but it reads the whole entry."""
+        if kind == "tensors":
+            return self.find(key) is not None
+        if self.has(kind, key) and not is_intact(self.path(kind, key)):
+            self._set_aside(self.path(kind, key))
+        return self.has(kind, key)
+
     def existing(self, kind: str, key: str) -> Path:
-        if not self.has(kind, key):
-            raise FilmWeaverError(f"{key} was deleted from {self.root / kind}. Restart, and it will be made again.")
+        if not self.intact(kind, key):
+            raise self._lost(kind, key)
         return self.path(kind, key)
 
     def tensors(self, key: str) -> Tensors:
-        return load(self.existing("tensors", key).read_bytes())
+        if (found := self.find(key)) is None:
+            raise self._lost("tensors", key)
+        return found
 
     def find(self, key: str) -> Tensors | None:
         """None for an entry that is missing or damaged."""
-        try:
-            return load(self.path("tensors", key).read_bytes()) if self.has("tensors", key) else None
-        except SafetensorError:
+        if not self.has("tensors", key):
             return None
+        with suppress(SafetensorError, KeyError):
+            tensors = load(self.path("tensors", key).read_bytes())
+            if tensors.pop(_CHECK).equal(_check(tensors)):
+                return tensors
+        self._set_aside(self.path("tensors", key))
+        return None
 
     def put(self, key: str, tensors: Tensors) -> Tensors:
-        """Gives them back as `find` will."""
+        """Gives what `find` will, which is another process's result if that was there first."""
         tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise FilmWeaverError("The model gave NaN or infinite values. Load it in a higher precision, such as bf16.")
-        with atomic(self.path("tensors", key)) as draft:
-            save_file(tensors, draft)
-        return tensors
+        self.keep("tensors", key, lambda draft: draft.write_bytes(save(tensors | {_CHECK: _check(tensors)})))
+        return self.tensors(key)
 
     def tensor_or(self, key: str, make: Callable[[], Tensor]) -> Tensor:
         return (self.find(key) or self.put(key, {"value": make()}))["value"]
@@ -117,7 +164,7 @@ class Store:
         return self.existing("images", key)
 
     def image(self, key: str) -> Picture:
-        with Image.open(self.image_path(key)) as image:
+        with Image.open(self.image_path(key), formats=["PNG"]) as image:
             return np.array(image)
 
     def clip_path(self, key: str) -> Path:

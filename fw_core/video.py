@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Format
-from fw_core.pictures import Picture
+from fw_core.pictures import MOST_SIDE, Picture
 
 SAMPLE_RATE = 48_000
 Block = NDArray[np.int16]  # [samples, 2]
 
 _SUFFIXES = frozenset(".avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .wmv".split())
+_LEAST_LOSS_SECONDS, _LEAST_LOSS_SHARE = 0.3, 0.02  # by which an honest file may overstate its length
 _BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer alike
 # libswscale's ACCURATE_RND, FULL_CHR_H_INT and FULL_CHR_H_INP. Without them a round trip darkens by 2 of 255.
 _EXACT = Interpolation.BICUBIC | 0x40000 | 0x2000 | 0x4000
@@ -143,8 +144,13 @@ def opened(path: Path) -> Iterator[av.container.InputContainer]:
         # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
         with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             if not container.streams.video:
-                raise FilmWeaverError("The file has no picture in it. Choose a video.")
-            container.streams.video[0].thread_type = "AUTO"
+                raise FilmWeaverError("The file has no picture in it, or was cut short. Choose a whole video.")
+            stream = container.streams.video[0]
+            if not stream.codec_context:
+                raise FilmWeaverError("The video's codec cannot be read here. Save it as H.264 or ProRes.")
+            if max(stream.width, stream.height) > MOST_SIDE:
+                raise FilmWeaverError(f"The video is {stream.width}x{stream.height}. Scale it to {MOST_SIDE} or less.")
+            stream.thread_type = "AUTO"
             yield container
     except av.FFmpegError as error:
         raise FilmWeaverError(
@@ -186,6 +192,20 @@ def probe(path: Path) -> tuple[Format, float]:
             raise FilmWeaverError("The video has no frames. Choose another.")
         height, width = _picture(frame, VideoReformatter(), stream.sample_aspect_ratio).shape[:2]
         return Format(width, height, _rate(stream)), (container.duration or 0) / av.time_base
+
+
+def check_whole(path: Path) -> None:
+    """A download or a copy that was cut short still plays, as far as it goes."""
+    with opened(path) as container:
+        claimed, start = (container.duration or 0) / av.time_base, (container.start_time or 0) / av.time_base
+        ends = (
+            float((packet.pts + (packet.duration or 0)) * packet.time_base)
+            for packet in container.demux()
+            if packet.pts is not None
+        )
+        held = max(ends, default=claimed) - min(start, 0)
+    if claimed - held > max(_LEAST_LOSS_SECONDS, _LEAST_LOSS_SHARE * claimed):
+        raise FilmWeaverError(f"The video is cut short, at {held:.1f} of its {claimed:.1f} s. Copy or save it again.")
 
 
 def _rate(stream: av.VideoStream) -> Fraction:

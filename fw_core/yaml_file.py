@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -17,7 +18,9 @@ from fw_core.errors import FilmWeaverError
 
 Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[int | str]
-MOST_BYTES = 4_000_000
+MOST_BYTES, MOST_ITEMS, _MOST_NESTING = 4_000_000, 5000, 50
+_TOO_MANY = f"a list has over {MOST_ITEMS} items. Split the film into parts"
+_CURLY = re.compile("\u201c([^\u201c\u201d]+)\u201d|\u2018([^\u2018]+)\u2019")
 # What is in YAML's message or on its line, and what to do about it.
 _HINTS = (
     (["character '\\t'"], "Indent with spaces, not tabs"),
@@ -87,16 +90,41 @@ class _Loader(yaml.BaseLoader):
     fetch_anchor = fetch_tag
 
     def scan_plain(self) -> Any:
-        """`#` with a space after it starts a note. In `take #2` it would silently cut off the rest of a prompt."""
+        """A `#` that may be part of the text, as in `take #2` or `Room # 5`, would silently cut off the rest."""
         token: Any = super().scan_plain()
-        if self.line == token.end_mark.line and self.peek() == "#" and self.peek(1) not in " #\r\n\0":
-            lost = self.prefix(30).splitlines()[0].rstrip("\0")
-            problem = f"YAML takes `{lost}` for a comment. Put the text in quotes, or a space after the #"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=token.end_mark)
+        if self.peek() == "#":
+            lost, same_line = self.prefix(30).splitlines()[0].rstrip("\0"), self.line == token.end_mark.line
+            spaced = re.match(r"#+(\s|$)", lost)
+            set_off = self.column - token.end_mark.column > 1 or (
+                " " not in token.value and not re.match(r"# \d", lost)
+            )
+            if (
+                not (spaced and set_off)
+                if same_line
+                else not spaced and self.column > self.indent and " " in token.value
+            ):
+                problem = (
+                    f"YAML takes `{lost}` for a comment. Put the text in quotes or, if it is a comment, "
+                    "two spaces before the # and one after"
+                )
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         return token
 
+    def fetch_flow_collection_start(self, kind: Any) -> None:
+        if self.flow_level > _MOST_NESTING:  # the scanner slows with each level
+            raise RecursionError
+        super().fetch_flow_collection_start(kind)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if parent and len(parent.value) >= MOST_ITEMS:
+            raise yaml.MarkedYAMLError(problem=_TOO_MANY, problem_mark=parent.start_mark)
+        return super().compose_node(parent, index)
+
     def construct_scalar(self, node: Any) -> Any:
-        return None if node.style is None and node.value in ("null", "~") else super().construct_scalar(node)
+        if node.style is not None:
+            return super().construct_scalar(node)
+        quoted = _CURLY.fullmatch(node.value)  # word processors turn straight quotes into these
+        return None if node.value in ("null", "~") else quoted[1] or quoted[2] if quoted else node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -158,6 +186,9 @@ def unfenced(text: str) -> str:
 
 def parse_yaml(name: str, text: str) -> Document:
     text = text.replace("\u00a0", " ")  # which pasting from a web page brings
+    dashes = Counter(re.findall(r"^( *)- ", text, re.M))
+    if dashes and dashes[min(dashes)] > MOST_ITEMS:  # the loader takes seconds to get that far
+        raise FilmWeaverError(f"{name}: {_TOO_MANY}.")
     try:
         return Document(name, text, _Loader(text).get_single_data())
     except yaml.MarkedYAMLError as error:
@@ -183,7 +214,7 @@ def parse_json(name: str, text: str) -> list[Document]:
             seen.add(key)
         return dict(pairs)
 
-    decoder, documents = json.JSONDecoder(object_pairs_hook=once_each, strict=False), []
+    decoder, documents = json.JSONDecoder(object_pairs_hook=once_each, strict=False), list[Document]()
     end, line, counted, value = 0, 1, 0, re.compile(r"\S")
     while found := value.search(text, end):
         try:
@@ -193,6 +224,8 @@ def parse_json(name: str, text: str) -> list[Document]:
             raise FilmWeaverError(f"{name}, line {error.lineno}: {error.msg}. {advice}.") from error
         except RecursionError as error:
             raise FilmWeaverError(f"{name} is nested too deeply. Check that it is the right file.") from error
+        if len(documents) == MOST_ITEMS:
+            raise FilmWeaverError(f"{name} holds over {MOST_ITEMS} films. Split it.")
         line, counted = line + text.count("\n", counted, found.start()), found.start()
         documents.append(Document(name, text[found.start() : end], data, line))
     return documents

@@ -43,12 +43,7 @@ def prompt_check(prompt: str | None) -> bool | str:
         return str(error)
 
 
-def stored_video(store: Store, video: Any) -> Footage:
-    if not isinstance(video, InputImpl.VideoFromFile):
-        parts = video.get_components()
-        sound = (parts.audio["waveform"][0], int(parts.audio["sample_rate"])) if parts.audio else None
-        return store_frames(store, parts.images, parts.frame_rate, sound, ProgressBar())
-    source, trim = video.get_stream_source(), video.get_active_trim_window()
+def _stored_file(store: Store, source: str | BytesIO, trim: tuple[float, float]) -> Footage:
     if not isinstance(source, BytesIO):
         return store_file(store, Path(source), *trim)
     with TemporaryDirectory() as folder:
@@ -56,3 +51,14 @@ def stored_video(store: Store, video: Any) -> Footage:
         with path.open("wb") as file:
             shutil.copyfileobj(source, file)
         return store_file(store, path, *trim)
+
+
+def stored_video(store: Store, video: Any) -> Footage:
+    if isinstance(video, InputImpl.VideoFromFile):
+        footage = _stored_file(store, video.get_stream_source(), video.get_active_trim_window())
+        # Crop Video, in newer hosts, still gives the whole file. Only its frames are cropped.
+        if video.get_dimensions() == InputImpl.VideoFromFile(video.get_stream_source()).get_dimensions():
+            return footage
+    parts = video.get_components()
+    sound = (parts.audio["waveform"][0], int(parts.audio["sample_rate"])) if parts.audio else None
+    return store_frames(store, parts.images, parts.frame_rate, sound, ProgressBar())

@@ -1,6 +1,7 @@
 """FW Export Film."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ from comfy_api.latest import InputImpl, io
 
 from fw_core.delivery import Delivery
 from fw_core.errors import FilmWeaverError
-from fw_core.export import MOST_FPS, MOST_SIDE, cuts, film_format
+from fw_core.export import MOST_FPS, cuts, film_format
+from fw_core.files import safe_name
 from fw_core.film import Film
+from fw_core.pictures import MOST_SIDE
 from fw_core.video import DELIVERY
 from fw_core.words import counted
 
@@ -19,11 +22,21 @@ from . import edges
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import location, report
 
+_USUAL_PREFIX = "filmweaver/film"
+
 
 def _tags(hidden: Any) -> dict[str, str]:
     """The workflow and the prompt, so that dropping the video on ComfyUI opens them."""
     found = {} if args.disable_metadata else {**(hidden.extra_pnginfo or {}), "prompt": hidden.prompt}
     return {name: json.dumps(value) for name, value in found.items() if value is not None}
+
+
+def _checked_prefix(prefix: str) -> str:
+    """With each part made a name that any system takes."""
+    parts = re.split(r"[/\\]", str(prefix).strip() or _USUAL_PREFIX)
+    if ".." in parts or not parts[0] or re.fullmatch("[a-zA-Z]:", parts[0]):
+        raise FilmWeaverError(f"`filename_prefix` is {prefix:.200}. Give a name inside the output folder.")
+    return "/".join(safe_name(part) for part in parts if part.strip(" .")) or _USUAL_PREFIX
 
 
 class FWExportFilm(StoreNode):
@@ -42,7 +55,7 @@ class FWExportFilm(StoreNode):
                 ),
                 io.String.Input(
                     "filename_prefix",
-                    default="filmweaver/film",
+                    default=_USUAL_PREFIX,
                     optional=True,
                     tooltip="The folder and name under the output folder. A counter is added.",
                 ),
@@ -65,9 +78,10 @@ class FWExportFilm(StoreNode):
         )
 
     @classmethod
-    def validate_inputs(cls, timeline: bool | None = False) -> bool | str:
-        """So that a missing package stops the queue before the film is sampled."""
+    def validate_inputs(cls, timeline: bool | None = False, filename_prefix: str | None = None) -> bool | str:
+        """So that a missing package or a bad name stops the queue before the film is sampled."""
         try:
+            _checked_prefix(filename_prefix or "")
             Delivery(timeline=bool(timeline))
         except FilmWeaverError as error:
             return str(error)
@@ -78,7 +92,7 @@ class FWExportFilm(StoreNode):
         cls,
         film: Film,
         format: str,
-        filename_prefix: str = "filmweaver/film",
+        filename_prefix: str = _USUAL_PREFIX,
         width: int = 0,
         height: int = 0,
         fps: float = 0,
@@ -88,7 +102,7 @@ class FWExportFilm(StoreNode):
         shots = [keyed.shot for keyed in edges.wired("film", film, Film).shots]
         form = film_format(shots, width, height, fps)
         folder, name, counter, _, _ = folder_paths.get_save_image_path(
-            filename_prefix, folder_paths.get_output_directory(), form.width, form.height
+            _checked_prefix(filename_prefix), folder_paths.get_output_directory(), form.width, form.height
         )
         stem, delivery = Path(folder) / f"{name}_{counter:05}_", Delivery(format, timeline, contact_sheet)
         paths = delivery.write(open_store(), shots, form, stem, ProgressBar(), _tags(cls.hidden))

@@ -76,7 +76,7 @@ class Board {
 
   changed() {
     this.node.graph?.change();
-    app.extensionManager.workflow.activeWorkflow?.changeTracker?.checkState();
+    app.extensionManager.workflow.activeWorkflow?.changeTracker?.captureCanvasState();
   }
 
   complain = (error) => app.extensionManager.toast.add({ severity: "error", summary: error.message });

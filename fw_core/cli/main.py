@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ from fw_core.curation.stages import SIMILARITY, STAGES
 from fw_core.errors import FilmWeaverError
 from fw_core.weave.hunyuan import BASE
 
-_EXTRAS = ("diffusers", "accelerate", "transformers")
+_CLI_EXTRA = ("accelerate", "av", "blake3", "diffusers", "einops", "pydantic", "pydantic_core", "transformers", "yaml")
+_NO_MEMORY = re.compile("out of memory|can.t allocate memory|not enough memory")  # as torch words it
 
 
 class _Parser(ArgumentParser):
@@ -109,9 +111,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _refuse(f"{error.filename}: {error.strerror}." if error.filename else error)
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
+        if error.name not in _CLI_EXTRA:
             raise
-        return _refuse(f'`{arguments.verb}` needs {error.name}. In the pack\'s folder, run: pip install ".[cli]"')
+        return _refuse(f'`{arguments.verb}` needs {error.name}. Install the pack with its extra: pip install ".[cli]"')
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+            raise
+        return _refuse("There is not enough memory. Use a smaller size, or free some. Finished work is kept.")
     except KeyboardInterrupt:
         print("filmweaver: stopped. Run the same command to carry on.", file=sys.stderr)
         return 130

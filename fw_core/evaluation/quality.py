@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import torch
@@ -35,10 +35,12 @@ def load_head(path: Path | None) -> tuple[Tensor, Tensor]:
     if path is None:
         raise FilmWeaverError(f"It needs {HEAD_FILE}, from LAION's aesthetic-predictor.")
     try:
-        weights = torch.load(path, "cpu", weights_only=True)
-        return weights["weight"].float().view(1, _HEAD_WIDTH), weights["bias"].float()
-    except (UnpicklingError, EOFError, KeyError, RuntimeError, TypeError) as error:
+        with ZipFile(path) as archive:  # its two tensors lie raw beside the pickle, which is never read
+            raw = {entry.file_size: entry for entry in archive.infolist() if "/data/" in entry.filename}
+            weight, bias = (np.frombuffer(archive.read(raw[4 * count]), "<f4") for count in (_HEAD_WIDTH, 1))
+    except (BadZipFile, KeyError) as error:
         raise FilmWeaverError(f"{path.name} is not LAION's linear head for ViT-L/14, {HEAD_FILE}.") from error
+    return torch.tensor(weight)[None], torch.tensor(bias)
 
 
 def aesthetic_scores(embeddings: Tensor, head: tuple[Tensor, Tensor]) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from fw_core.errors import FilmWeaverError
 from fw_core.render import checked_prompt
 from fw_core.script.plan import USUAL_SECONDS, Beat, Defaults, Member, Plan, PlannedShot, plain_shot, with_ids
-from fw_core.script.schema import MOST_BEATS, MOST_CAST, Prompt
+from fw_core.script.schema import MOST_BEATS, MOST_CAST, MOST_SHOTS, Prompt
 from fw_core.yaml_file import Document
 
 _MEMFLOW_SECONDS = 10.0  # its six prompts make a minute
@@ -20,22 +20,22 @@ _SENTENCE_END = re.compile(r"[.!?\u3002\uff01\uff1f]")
 
 
 class _StoryScene(BaseModel):
-    video_prompts: list[Prompt]
+    video_prompts: list[Prompt] = Field(max_length=MOST_SHOTS)
     cut: list[bool] | None = None
 
 
 class _Story(BaseModel):
     story_name: str = ""
-    scenes: list[_StoryScene]
+    scenes: list[_StoryScene] = Field(max_length=MOST_SHOTS)
 
 
 class _TestScene(BaseModel):
-    captions: list[Prompt] = Field(min_length=1)
+    captions: list[Prompt] = Field(min_length=1, max_length=MOST_SHOTS)
     character_dictionary: dict[Prompt, list[NonNegativeInt]] = Field(default={}, max_length=MOST_CAST)
 
 
 class _TestSet(BaseModel):
-    scenes: list[_TestScene]
+    scenes: list[_TestScene] = Field(max_length=MOST_SHOTS)
 
 
 class _Prompts(BaseModel):
@@ -89,6 +89,8 @@ def read_memflow(document: Document, defaults: Defaults) -> list[Plan]:
 
 def read_plain(name: str, text: str, defaults: Defaults) -> Plan:
     """Prompts with a line of `---` between them, under an optional `# Title`."""
+    if len(_SEPARATOR.findall(text)) > MOST_SHOTS + 1:
+        raise FilmWeaverError(f"{name} has over {MOST_SHOTS} shots. Split it.")
     heading = _TITLE.match(text)
     borders = [
         heading.end() if heading else 0,

@@ -12,11 +12,12 @@ from fw_core.script.schema import Script, ScriptBeat, ScriptShot
 from fw_core.yaml_file import Document, Location, nearest
 
 KIND = "FilmWeaver"
+_MOST_CHARACTERS = 20 * 10**6
 
 
 class _Cast:
     def __init__(self, document: Document, script: Script) -> None:
-        self._document = document
+        self._document, self._style, self._left = document, len(script.style), _MOST_CHARACTERS
         self.members: dict[str, Member] = {}
         for typed, member in script.cast.items():
             name = typed.removeprefix("@").strip()
@@ -33,6 +34,14 @@ class _Cast:
         if any(found[1] for found in self._mention.finditer(text)):
             raise self._document.error(location, "An @name works only in a shot's prompt. Write this out in words.")
 
+    def _spend(self, characters: int, location: Location) -> None:
+        self._left -= characters
+        if self._left < 0:
+            problem = (
+                f"With the cast and style in them, the prompts pass {_MOST_CHARACTERS // 10**6} million characters."
+            )
+            raise self._document.error(location, f"{problem} Split the film.")
+
     def beat(self, text: str, seconds: float, location: Location) -> Beat:
         named: list[str] = []
 
@@ -45,8 +54,10 @@ class _Cast:
                 return "@"
             member = self.members[found[1].lower()]
             named.append(member.name)
+            self._spend(len(member.description), location)
             return member.description
 
+        self._spend(self._style, location)
         prompt = self._mention.sub(expanded, text)
         try:
             checked_prompt(prompt)

@@ -13,6 +13,9 @@ _YAML = re.compile(
     r"^[^\S\n]*(- +)?(\{ *)?(shots?|scenes|beats|prompt)[^\S\n]*:(\s*$|\s*\[)|^ *- +prompt *:", re.I | re.M
 )
 _KEY = re.compile(r"^(shots?|cast|beats|prompt|seconds|seed) *:", re.M)  # which between lines of --- is only text
+# YAML would take these for the start of a prompt. U+FF1A is the colon that Chinese and Japanese keyboards type.
+_NOT_A_KEY = re.compile(r"^[ -]*(title|style|cast|shots|beats|prompt|seconds|seed)(?: *\uff1a|:(?=\S))", re.I | re.M)
+_WIDE_COLON = re.compile(r"^shots *\uff1a", re.I | re.M)
 _USUAL = Defaults()
 _KEYED_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 
@@ -22,7 +25,10 @@ def _documents(name: str, text: str) -> list[Document]:
     if _JSON.match(text):
         return parse_json(name, text)
     keyed = _YAML.search(text) or re.match(r"\s*- ", text) or (_KEY.search(text) and "\n---" not in text)
-    if keyed or name.lower().endswith(_KEYED_SUFFIXES):
+    if keyed or name.lower().endswith(_KEYED_SUFFIXES) or _WIDE_COLON.search(text):
+        if mistyped := _NOT_A_KEY.search(text):
+            line = text.count("\n", 0, mistyped.start()) + 1
+            raise FilmWeaverError(f"{name}, line {line}: put a plain colon and a space after `{mistyped[1]}`.")
         return [parse_yaml(name, text)]
     return []
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from fw_core.footage import MOST_SECONDS
-from fw_core.render import checked_prompt
+from fw_core.render import MOST_PROMPT_CHARACTERS, checked_prompt
 from fw_core.store import KEY
-from fw_core.yaml_file import Strict
+from fw_core.yaml_file import MOST_ITEMS, Strict
 
-MOST_SHOTS, MOST_BEATS, MOST_CAST, MOST_SOURCES, MOST_TAKES = 5000, 1000, 200, 100, 100
+MOST_SHOTS, MOST_BEATS, MOST_CAST, MOST_SOURCES, MOST_TAKES = MOST_ITEMS, 1000, 200, 100, 100
 SOCKET = re.compile(r"image\d+")  # how a script names an image that is wired to its node
 
 
@@ -123,7 +123,7 @@ class Script(Strict):
     seed: int | None = None
     seconds: Seconds | None = None
     best_of: BestOf = 1
-    style: str = ""
+    style: str = Field(default="", max_length=MOST_PROMPT_CHARACTERS)
     cast: dict[str, ScriptMember] = Field(default={}, max_length=MOST_CAST)
     shots: list[ScriptShot] = Field(min_length=1, max_length=MOST_SHOTS)
 

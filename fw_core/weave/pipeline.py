@@ -20,6 +20,8 @@ from fw_core.weave.lora import merged
 from fw_core.weave.recipe import Recipe
 from fw_core.weave.weight_names import to_host
 
+_USUAL_TOKENS, _TEMPLATE_ROOM = 256, 8
+
 
 class _Vae:
     decode_latents = hunyuan.DECODE_LATENTS
@@ -41,14 +43,16 @@ class _Vae:
 class _TextEncoders:
     def __init__(self, pipeline: Any, device: torch.device) -> None:
         self._parts = pipeline.text_encoder.to(device), pipeline.text_encoder_2.to(device)
-        self._encode = partial(pipeline.encode_prompt, device=device)
+        self._encode, self._tokenizer = partial(pipeline.encode_prompt, device=device), pipeline.tokenizer
 
     @cached_property
     def identity(self) -> str:
         return digest("diffusers text", *(part.state_dict() for part in self._parts))
 
     def __call__(self, prompt: str) -> Text:
-        tokens, pooled, mask = self._encode(prompt)
+        # diffusers would cut it at 256 tokens, and the host reads it all.
+        length = len(self._tokenizer(prompt).input_ids) + _TEMPLATE_ROOM
+        tokens, pooled, mask = self._encode(prompt, max_sequence_length=max(length, _USUAL_TOKENS))
         return Text(tokens[:, mask[0].bool()], pooled)
 
     def notices(self, prompt: str) -> list[str]:

@@ -5,7 +5,7 @@ only trace of patches that are code, such as a shift or an attention override.
 """
 
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -57,7 +57,8 @@ def original_weight(patcher: Any, name: str) -> Any:
 
 def _file_stamp(name: str) -> list[int]:
     """The size and date of a model or input file of that name, for nodes whose loads cannot be seen."""
-    if not Path(name).suffix or "\n" in name or len(name) > 255:
+    # On Windows, merely resolving a network path would connect to it.
+    if not Path(name).suffix or "\n" in name or len(name) > 255 or PureWindowsPath(name).drive:
         return []
     found = [folder_paths.get_full_path(kind, name) for kind in folder_paths.folder_names_and_paths]
     if folder_paths.exists_annotated_filepath(name):

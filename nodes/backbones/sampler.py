@@ -4,8 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import comfy.memory_management
+import comfy.model_management
+import comfy.model_prefetch
 import comfy.sample
 import comfy.samplers
+import comfy_aimdo.model_vbar
 import latent_preview
 from comfy_api.latest import io
 
@@ -58,6 +62,14 @@ def _shifted(model: Any, shift: float | None) -> Any:
     return ModelSamplingSD3().patch(model=model, shift=shift)[0]
 
 
+def _as_between_nodes() -> None:
+    """With dynamic VRAM the host lets go of a model's buffers after each node. One of ours does the work of many."""
+    if comfy.memory_management.aimdo_enabled:
+        comfy.model_management.reset_cast_buffers()
+        comfy.model_prefetch.cleanup_prefetch_queues()
+        comfy_aimdo.model_vbar.vbars_reset_watermark_limits()
+
+
 class HostSampler:
     """With two experts, the first takes the steps that start at `boundary` or above."""
 
@@ -83,9 +95,9 @@ class HostSampler:
         elif len(self._sigmas) < 2 or self._sigmas[-1] != 0:
             raise FilmWeaverError("`sigmas` must take at least one step and end at 0. Wire a whole schedule.")
         self.steps = len(self._sigmas) - 1
-        self._handover = int((self._sigmas[:-1] >= boundary).sum()) if len(experts) > 1 else self.steps
+        self.handover = int((self._sigmas[:-1] >= boundary).sum()) if len(experts) > 1 else self.steps
         sampler = wiring.upstream("sampler") if wiring.sampler else settings["sampler"]
-        self.identity = digest(sampler, self._sigmas, self.cfg, self._handover)
+        self.identity = digest(sampler, self._sigmas, self.cfg, self.handover)
 
     @classmethod
     def of_recipe(
@@ -122,9 +134,10 @@ class HostSampler:
             picture = clean.tensors[0] if clean.is_nested else clean
             on_step(previewer and previewer.decode_latent_to_preview_image("JPEG", picture))
 
-        stretches = self._sigmas[: self._handover + 1], self._sigmas[self._handover :]
+        stretches = self._sigmas[: self.handover + 1], self._sigmas[self.handover :]
         for model, sigmas in zip(self.experts, stretches, strict=False):
             if len(sigmas) > 1:
+                _as_between_nodes()
                 samples = comfy.sample.sample_custom(
                     model=patch(model),
                     noise=noise,
@@ -140,4 +153,5 @@ class HostSampler:
                     seed=seed,
                 )
                 noise = comfy.sample.prepare_empty_noise(samples)
+        _as_between_nodes()
         return samples

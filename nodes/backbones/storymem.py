@@ -32,6 +32,7 @@ RECIPES = {
 }
 _PAST_FRAMES = {"MI2V": 1, "MM2V": 5}
 _KEYFRAME_SPACING = 5
+_SAFETENSORS = (".safetensors", ".sft")
 _RAW_NAME = re.compile(r"(?:base_model\.model\.)?(blocks\..+\.lora_[AB])(?:\.default)?\.weight")
 
 
@@ -70,7 +71,9 @@ class StoryMem(PublicBackbone):
     def __init__(self, wiring: Wiring) -> None:
         settings, experts, remembering, loras = wiring.settings, wan.image_experts(wiring), [], []
         for model, name in zip(experts, (settings["high_noise_lora"], settings["low_noise_lora"]), strict=True):
-            weights = comfy.utils.load_torch_file(folder_paths.get_full_path_or_raise("loras", name), safe_load=True)
+            if not name.lower().endswith(_SAFETENSORS):
+                raise FilmWeaverError(f"{name} is a pickle, which can hold code. Choose a .safetensors file.")
+            weights = comfy.utils.load_torch_file(folder_paths.get_full_path_or_raise("loras", name))
             remembering.append(with_lora(model, name, weights, settings["lora_strength"]))
             loras.append(digest(weights))
         if loras[0] == loras[1]:

@@ -68,3 +68,9 @@ def test_a_prompt_with_none_of_its_words_gets_the_vocabulary(backbone):
     assert backbone.notices("A cat on a box.") == []
     assert vocabulary.read("CLOSE-UP: a cube, bouncing") == vocabulary.read("close box bobs") == [1, -1, -1, -1, 2, 1]
     assert vocabulary.read("A cone and a red ball")[:4] == [2, 0, -1, 0]
+
+
+def test_a_shot_decoded_chunk_by_chunk_is_the_shot_decoded_whole(backbone, store):
+    shot = render(Model(backbone, correct_drift=False), store, "A ball circles.", 2, 0).shot
+    whole = backbone.codec.decode(torch.cat([store.tensors(chunk.latents)["video"] for chunk in shot.chunks], 2))
+    assert (to_floats(list(store.frames(shot))) - whole[:48]).abs().max() < 1 / 255

@@ -4,6 +4,7 @@ import json
 
 from fw_core import video
 from fw_core.cli.main import main
+from fw_core.weave.pipeline import Base
 from fw_core.weave.recipe import Recipe
 from tests import tiny
 from tools.stand_ins import save_base
@@ -19,3 +20,5 @@ def test_a_checkpoint_with_no_codec_renders_with_the_bases_vae_and_text_encoders
     )
     assert json.loads(capsys.readouterr().out)["chunks_sampled"] == 3
     assert [frame.shape for frame in video.read_clip(tmp_path / "film-film.mp4")] == [(16, 32, 3)] * 72
+    long = Base(str(tmp_path / "base")).text("a dog " * 300)
+    assert long.tokens.shape[1] > 300  # past diffusers' own limit

@@ -1,24 +1,34 @@
 """What every backbone must do, on tiny random weights of the real classes, through the host's real sampler."""
 
+import re
+import sys
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from importlib import import_module
+from itertools import groupby
+from pathlib import Path
+from types import CodeType
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fw_core import backbone
 from fw_core.caches import Mode, ShotCache, TemporalCache
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Film
 from fw_core.footage import Still, store_frames
-from fw_core.render import render
+from fw_core.pictures import from_floats
+from fw_core.render import chunk_lengths, render
 from fw_core.script.checks import beat_starts
 from fw_core.script.director import Director
 from fw_core.script.reading import read_script
 from tests.host.in_process import WAN_LAYER, lora, picture
+from tests.painter import ColourClip
+from tools.paths import PACK
 
 Model = partial(backbone.Model, correct_drift=False)  # random weights draw noise, which has no colour to hold
 # Frames a second, modes, and whether it makes sound.
@@ -212,3 +222,64 @@ def test_each_step_brings_a_live_preview(host, store, name, monkeypatch):
     start = TemporalCache(Still(store.put_image(picture(3))))
     render(Model(host.load(name)), store, "a fox", 0.25, 0, temporal_cache=start, on_preview=previews.append)
     assert [preview[0] for preview in previews] == ["JPEG"] * 3
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_any_lengths_are_covered_by_chunks_that_lie_on_the_backbones_grid(host, name):
+    loaded = host.load(name)
+    first, step = {"h3": (5, 17), "ltx": (1, 8)}.get(name, (1, 4))
+
+    @given(st.integers(name == "svi", 400), st.integers(1, 900), st.integers(0, 3), st.booleans())
+    def check(held, wanted, keyframes, meet):
+        lengths, before = chunk_lengths(loaded, held, held + wanted, keyframes, meet), held
+        for frames in lengths:
+            repeated = loaded.overlap(before, keyframes) if hasattr(loaded, "overlap") else min(before, 1)
+            assert 0 <= repeated <= before and frames > 0 and (repeated + frames - first) % step == 0
+            before += frames
+        if meet:
+            assert abs(sum(lengths) - wanted) <= 2 * step
+        else:
+            assert sum(lengths[:-1]) < wanted <= sum(lengths)
+
+    check()
+
+
+@pytest.mark.parametrize("name", ["hunyuan", "vace", "h3"])
+def test_a_script_visits_the_text_encoder_once_or_on_h3_once_a_shot(host, store, name, monkeypatch):
+    events, (plan,) = [], read_script("seconds: 1.8\nshots: [red, green, blue]")
+    clip = host.parts(name).clip
+    monkeypatch.setattr(clip, "tokenize", lambda *a, own=clip.tokenize, **k: events.append("text") or own(*a, **k))
+    director = Director(Model(host.load(name, steps=1)), store, ColourClip, plan, {}, Film())
+    list(director.render(show=lambda _: events.append("step")))
+    assert [event for event, _ in groupby(events)].count("text") == (3 if name == "h3" else 1)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (7, 301, 4), (33, 17, 1), (200, 3, 2)])
+@pytest.mark.parametrize("name", ["hunyuan", "vace", "h3", "ltx"])
+def test_an_image_of_any_shape_and_channels_is_a_start_and_a_reference(host, store, name, shape):
+    image, loaded = store.put_image(from_floats(torch.rand(shape))), host.load(name, steps=1)
+    done = render(Model(loaded), store, "a", 0.2, 0, ShotCache().with_references([image]), TemporalCache(Still(image)))
+    form = loaded.description.format
+    assert {frame.shape for frame in store.frames(done.shot)} == {(form.height, form.width, 3)}
+
+
+def test_loading_the_pack_and_rendering_change_nothing_in_the_hosts_classes_or_modules(host, store):
+    render(Model(host.load("hunyuan")), store, "a", 0.2, 0, references(store, 1))
+    render(Model(host.load("storymem")), store, "a", 0.2, 0, references(store, 1))
+    modules = [
+        module for name, module in list(sys.modules.items()) if re.match(r"comfy\w*(\.|$)|nodes$|folder_paths", name)
+    ]
+    spaces = [vars(module) for module in modules]
+    spaces += [
+        vars(value)
+        for space in spaces
+        for value in space.values()
+        if isinstance(value, type) and value.__module__.startswith("comfy")
+    ]
+    codes = [
+        getattr(getattr(value, "__func__", value), "__code__", None) for space in spaces for value in space.values()
+    ]
+    files = {Path(code.co_filename) for code in codes if isinstance(code, CodeType)}
+    assert len(files) > 100 and not [
+        file for file in files if file.is_relative_to(PACK / "nodes") or file.is_relative_to(PACK / "fw_core")
+    ]

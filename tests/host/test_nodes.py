@@ -1,5 +1,6 @@
 """The nodes with the demo model, on a real server."""
 
+import json
 import shutil
 import time
 from urllib.request import urlopen
@@ -159,12 +160,52 @@ def test_a_cache_of_another_size_is_refused(server):
         server.run(graph)
 
 
-def test_a_film_cannot_be_saved_outside_the_output_folder(server):
+@pytest.mark.parametrize("prefix", ["../outside", "a\\..\\..\\outside", "{}/outside", "C:\\outside"])
+def test_a_film_cannot_be_saved_outside_the_output_folder(server, prefix):
     graph = Graph()
-    graph[exported(graph, graph.sample(graph.demo()))]["inputs"]["filename_prefix"] = "../outside"
-    with pytest.raises(QueueError, match="outside the output folder"):
+    graph[exported(graph, graph.sample(graph.demo()))]["inputs"]["filename_prefix"] = prefix.format(server.base)
+    with pytest.raises(QueueError, match=r"validation failed.*inside the output folder"):
         server.run(graph)
     assert not list(server.base.glob("outside*"))
+
+
+@pytest.mark.parametrize(("name", "safe"), [("CON", "CON_"), ("what? a:b", "what_ a_b"), ("\u732b's", "\u732b's")])
+def test_any_name_is_exported_saved_and_loaded_under_one_that_windows_takes(server, name, safe):
+    graph = Graph()
+    film = graph.add("FWAppendShot", shot=graph.sample(graph.demo()))
+    export = graph.add("FWExportFilm", film=film, format="mp4", filename_prefix=f"names/{name}")[0]
+    graph.add("FWSaveFilm", film=film, name=name)
+    assert server.run(graph)[export]["file"]["filename"] == f"{safe}_00001_.mp4"
+    assert (server.output / "filmweaver" / "films" / safe / "film_0001.json").is_file()
+    graph = Graph()
+    graph.add("FWLoadFilm", name=name)
+    assert server.run(graph)["1"]["shots"] == 1
+
+
+def test_a_damaged_clip_behind_a_cached_edge_is_named_and_then_made_again(server):
+    graph, before = Graph(), stored_chunks(server)
+    shot = graph.sample(graph.demo(), seed=71)
+    server.run(graph)
+    (clip,) = stored_chunks(server) - before
+    clip.write_bytes(clip.read_bytes()[:999])
+    export = exported(graph, shot)
+    with pytest.raises(QueueError, match=r"deleted or damaged\. Run again"):
+        server.run(graph)
+    reports = server.run(graph)
+    assert reports[shot[0]]["chunks_sampled"] == 0 and len(pictures(server, reports[export])) == 24
+
+
+def test_each_backbone_keeps_its_widgets_in_order(server):
+    def names(inputs):
+        found = []
+        for name, (kind, *options) in (inputs["required"] | inputs.get("optional", {})).items():
+            choices = options[0]["options"] if str(kind).startswith("COMFY_DYNAMICCOMBO") else []
+            found.append({name: {one["key"]: names(one["inputs"]) for one in choices}} if choices else name)
+        return found
+
+    pinned = PACK / "tests" / "formats" / "backbone_inputs.json"
+    found = names(server.call("/object_info/FWLoadModel")["FWLoadModel"]["input"])[0]["backbone"]
+    assert found == json.loads(pinned.read_bytes())
 
 
 def test_a_demo_model_is_known_by_its_weights_and_not_its_name(server):

@@ -1,0 +1,97 @@
+"""Every node through the server and every verb on the command line, on a small input and on one ten times its size."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from benchmarks.demo_films import film
+from benchmarks.speed.rows import seconds, state
+from benchmarks.speed.server import fresh_server, run_seconds
+from tools.comfyui import Server
+from tools.graphs import Graph
+from tools.paths import PACK
+from tools.stand_ins import write_demo_video
+
+SMALL, LARGE = 3, 30
+
+
+def _script(shots: int) -> str:
+    prompts = [f"{setup.prompt} Shot {number}." for number, setup in enumerate(film(shots, shots))]
+    return yaml.dump({"seconds": 1, "seed": shots, "shots": prompts})
+
+
+def nodes(server: Server, size: int) -> dict[str, float]:
+    """The graph grows by a node at a time, so the host's cache leaves only the new one to run."""
+    graph, times = Graph(), dict[str, float]()
+
+    def timed(name: str, /, **inputs: object) -> list[object]:
+        link = graph.add(name, **inputs)
+        if "Cache" in name and "Retrieve" not in name:
+            graph.add("PreviewAny", source=link)
+        times[name] = run_seconds(server, graph)
+        return link
+
+    model = graph.demo(size=128, steps=20, sampler="lcm")
+    graph.add("PreviewAny", source=model)
+    server.run(graph)
+    write_demo_video(server.input / f"{size}.mp4", [[24] * size], size, 256)
+    shot = timed("FWSampleChunk", model=model, prompt="A ball circles.", seconds=size, seed=size)
+    long_shot = timed("FWAppendShot", shot=shot)
+    timed("FWPickShot", film=long_shot, number=1)
+    made = timed("FWRenderScript", model=model, script=_script(size))
+    clip = server.call("/object_info/FWRenderScript")["FWRenderScript"]["input"]["optional"]["clip_model"][1][
+        "options"
+    ][0]
+    timed("FWShotCacheRetrieve", film=made, prompt=f"{size} boxes.", k=3, strategy="coverage", clip_model=clip)
+    timed("FWShotCacheManual", **{"images.image0": graph.image(size, 1, 100 * size, 1000)})
+    video = graph.add("LoadVideo", file=f"{size}.mp4")
+    timed("FWTemporalCache", source=video)
+    timed("FWImportFootage", video=video)
+    timed("FWExportFilm", film=made, format="mp4", timeline=True, contact_sheet=True)
+    timed("FWSaveFilm", film=made, name=str(size))
+    timed("FWLoadFilm", name=str(size))
+    timed("FWEvaluateFilm", film=made)
+    return times
+
+
+def verbs(folder: Path, size: int) -> dict[str, float]:
+    def verb(*words: object) -> Callable[[], object]:
+        command = [sys.executable, "-m", "fw_core", *map(str, words)]
+        return lambda: subprocess.run(command, check=True, capture_output=True, cwd=PACK)
+
+    script, out, video, recipe = (folder / f"{size}{end}" for end in (".yaml", "", ".mp4", "-recipe.yaml"))
+    script.write_text(_script(size))
+    write_demo_video(video, [[48] * 3] * size, size, 256)
+    short = {"stills": {}, "stage1_steps": 0, "stage2_steps": size, "codec_steps": size, "sample_every": 0}
+    config = yaml.safe_load((PACK / "examples" / "train_demo.yaml").read_bytes()) | short | {"out": f"{out}-run"}
+    recipe.write_text(yaml.dump(config))
+    rendering = script, "--out", out, "--size", 128, 128
+    times = {name: seconds(verb("render", *rendering)) for name in ("render", "render, unchanged")}
+    others = {
+        "plan": rendering,
+        "store": [out],
+        "retrieve": ["A box.", *sorted(out.glob("store/images/*/*"))[:size]],
+        "evaluate": [out],
+        "curate": [video, "--out", f"{out}-set"],
+        "train": [recipe],
+    }
+    return times | {name: seconds(verb(name, *words)) for name, words in others.items()}
+
+
+def main() -> None:
+    with fresh_server() as server:
+        nodes(server, 2)  # loads CLIP and the lazy imports
+        times = [nodes(server, size) for size in (SMALL, LARGE)]
+    with TemporaryDirectory() as folder:
+        for found, size in zip(times, (SMALL, LARGE), strict=True):
+            found |= verbs(Path(folder), size)
+    for name, small in times[0].items():
+        state(f"`{name}`", f"{small:.2f} s, and {times[1][name]:.2f} s for ten times the input", "10x at most")
+
+
+if __name__ == "__main__":
+    main()
