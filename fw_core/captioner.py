@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ TIMEOUT_SECONDS = 600.0
 RETRIES = 8  # by the client, with back-off or as Retry-After says: time-outs, rate limits and server faults
 _ATTEMPTS = 3  # at a reply that is whole and well formed
 _TOKENS = 8192  # a reasoning model's thinking counts too
+_CAP, _NO_ROOM = "max_completion_tokens", re.compile("max_(completion_)?tokens|context length")
 _THIS_REQUEST = (400, 413, 422)  # any other status would meet every request alike
 
 
@@ -77,6 +79,8 @@ class Captioner:
             completion = self._client.chat.completions.create(**request)
         except openai.APIStatusError as error:
             said = f"The endpoint answered {error.status_code}: {self._redacted(str(error.body or '')):.300}"
+            if error.status_code == 400 and _CAP in request and _NO_ROOM.search(said):  # vLLM does not lower it itself
+                return self._send({name: value for name, value in request.items() if name != _CAP})
             if error.status_code in _THIS_REQUEST and "api key" not in said.lower():  # Gemini's 400 for a bad key
                 raise Unanswered(said, may_pass=True) from None
             advice = {404: "Check --endpoint and --captioner.", 429: "Check the quota, or lower --requests."}
@@ -118,8 +122,8 @@ class Captioner:
         request = {"model": self.model, "response_format": {"type": "json_schema", "json_schema": schema}}
         tokens, problem = _TOKENS, None
         for _ in range(_ATTEMPTS):
-            reply = self._reply(request | {"messages": messages, "max_completion_tokens": tokens})
-            if reply.refusal or reply.finish_reason == "content_filter":
+            reply = self._reply(request | {"messages": messages, _CAP: tokens})
+            if reply.refusal or (reply.finish_reason or "").startswith("content_filter"):
                 raise Unanswered(f"The captioner refused: {reply.refusal or 'its content filter stopped it':.300}")
             if reply.finish_reason == "length":
                 tokens, problem = tokens * 2, "It was cut off."

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from fw_core.digest import digest, file_digest
+from fw_core.downloads import fetching
 from fw_core.errors import FilmWeaverError
 from fw_core.pictures import Picture
 
@@ -20,19 +21,19 @@ CONFIG_FILE, WEIGHTS_FILE = "open_clip_config.json", "open_clip_model.safetensor
 
 
 def _downloaded(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    try:
+    advice = (
+        f"Check the name and the connection, or put its {CONFIG_FILE} and {WEIGHTS_FILE} in a folder and choose that."
+    )
+    with fetching(f"The CLIP model {repository} could not be downloaded", advice):
         for name in (CONFIG_FILE, WEIGHTS_FILE):
-            cached = try_to_load_from_cache(repository, name)
-            path = cached if isinstance(cached, str) else hf_hub_download(repository, name)
-    except (OSError, HFValidationError, LocalEntryNotFoundError) as error:
-        raise FilmWeaverError(
-            f"The CLIP model {repository} could not be downloaded ({type(error).__name__}). Check the name and the "
-            f"connection, or put its {CONFIG_FILE} and {WEIGHTS_FILE} in a folder and choose that."
-        ) from error
-    return Path(path).parent
+            if not isinstance(path := try_to_load_from_cache(repository, name), str):
+                get_hf_file_metadata(
+                    hf_hub_url(repository, name)
+                )  # fails in seconds, where a download retries for minutes
+                path = hf_hub_download(repository, name)
+    return Path(str(path)).parent
 
 
 class Clip:

@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import torch
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 
 # One may wait for another to finish a long video or a sample film, far past the usual half hour.
 PATIENCE = timedelta(days=7)
 
 
 def processes() -> PartialState:
-    return PartialState(cpu=not torch.accelerator.is_available(), timeout=PATIENCE)
+    cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.accelerator.is_available()
+    return PartialState(cpu=cpu, timeout=PATIENCE)

@@ -13,6 +13,8 @@ from torch import Tensor
 from fw_core import video
 from fw_core.video import SAMPLE_RATE, Block
 
+_MOST_CHANNELS = 7  # that PyAV takes from an array
+
 
 def samples_in(frames: int, fps: Fraction) -> int:
     return round(frames * SAMPLE_RATE / fps)
@@ -52,6 +54,8 @@ def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[Block]:
 
 def from_waveform(waveform: Tensor, rate: int) -> Iterator[Block]:
     """From [channels, samples] in -1..1."""
+    if len(waveform) > _MOST_CHANNELS:
+        waveform = waveform.mean(0, keepdim=True)
     planes = waveform.float().cpu().nan_to_num().contiguous().numpy()
     frame = av.AudioFrame.from_ndarray(planes, "fltp", f"{len(planes)}c")
     frame.sample_rate = rate

@@ -95,7 +95,7 @@ def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Enco
                 stream.height, stream.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame = converter.reformat(frame, format=encoding.pixels, interpolation=_EXACT, **colour)
-            if yuv:  # ProRes takes its tags from each frame
+            if yuv and hasattr(frame, "color_trc"):  # ProRes takes its tags from each frame, which PyAV 16 cannot set
                 frame.color_primaries = frame.color_trc = _BT709
             frame.pts = index
             container.mux(stream.encode(frame))
@@ -164,7 +164,9 @@ def _picture(
     """Upright, with square pixels, in RGB by the frame's own colour tags, and no larger than `side`."""
     size = frame.width * (aspect or 1), frame.height
     width, height = (max(round(length * min(side / max(size), 1)), 1) for length in size)
-    rgb = converter.reformat(frame, width, height, "rgb24", interpolation=_EXACT).to_ndarray()
+    # PyAV 16 heeds a frame's matrix and range only when it is told of a change. RGB itself has no matrix.
+    colour: dict[str, Any] = {"src_color_range": frame.color_range, "dst_colorspace": Colorspace.ITU601}
+    rgb = converter.reformat(frame, width, height, "rgb24", interpolation=_EXACT, **colour).to_ndarray()
     return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)), np.uint8)
 
 

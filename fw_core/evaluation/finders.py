@@ -10,6 +10,7 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from fw_core.captioner import Captioner, Unanswered
+from fw_core.downloads import fetching
 from fw_core.errors import FilmWeaverError
 from fw_core.pictures import Picture
 
@@ -81,11 +82,9 @@ class LocalFinder:
     def _parts(self) -> tuple[Any, Any]:
         from transformers import OwlViTForObjectDetection, OwlViTProcessor
 
-        try:
+        with fetching(f"The detector, {DETECTOR}, could not be downloaded", "Check the connection."):
             model = OwlViTForObjectDetection.from_pretrained(DETECTOR, use_safetensors=True)
             return model.eval(), OwlViTProcessor.from_pretrained(DETECTOR)
-        except OSError as error:
-            raise FilmWeaverError(f"The detector, {DETECTOR}, could not be downloaded.") from error
 
     @torch.inference_mode()
     def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:

@@ -21,7 +21,10 @@ from fw_core.weave.layout import PATCH, Tokens
 
 def _heads(attention: Any, states: Tensor, projection: nn.Module, norm: Any = None) -> Tensor:
     heads: Tensor = projection(states).unflatten(2, (attention.heads, -1))
-    return heads if norm is None else F.rms_norm(heads, norm.weight.shape, norm.weight.to(heads), norm.eps)
+    if norm is None:
+        return heads
+    # CUDA's autocast would leave the keys in fp32, at twice the size.
+    return F.rms_norm(heads, norm.weight.shape, norm.weight.to(heads), norm.eps).to(heads.dtype)
 
 
 def _rotate(heads: Tensor, rotations: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fw_core.digest import digest
+from fw_core.downloads import fetching
 from fw_core.errors import FilmWeaverError
 from fw_core.processes import processes
 from fw_core.weave import hunyuan
@@ -88,24 +89,23 @@ class Base:
         self.dtype = torch.float32 if self.device.type == "cpu" else torch.bfloat16
 
     def _load(self, loader: Callable[..., Any], **options: Any) -> Any:
-        try:
-            return loader(self.name, **{"dtype": self.dtype, "use_safetensors": True} | options)
-        except (OSError, ValueError) as error:
-            raise FilmWeaverError(
-                f"The base, {self.name}, could not be loaded ({type(error).__name__}). "
-                "Name a HunyuanVideo repository or folder in diffusers' form."
-            ) from error
+        advice = "Name a HunyuanVideo repository or folder in diffusers' form, and check the connection."
+        with fetching(f"The base, {self.name}, could not be loaded", advice):
+            return loader(self.name, **options)
+
+    def _model(self, kind: Any, **options: Any) -> Any:
+        return self._load(kind.from_pretrained, **{"dtype": self.dtype, "use_safetensors": True} | options)
 
     def transformer(self, dtype: torch.dtype) -> Any:
         from diffusers import HunyuanVideoTransformer3DModel
 
-        return self._load(HunyuanVideoTransformer3DModel.from_pretrained, subfolder="transformer", dtype=dtype)
+        return self._model(HunyuanVideoTransformer3DModel, subfolder="transformer", dtype=dtype)
 
     @cached_property
     def _vae(self) -> tuple[Any, str]:
         from diffusers import AutoencoderKLHunyuanVideo
 
-        vae = self._load(AutoencoderKLHunyuanVideo.from_pretrained, subfolder="vae")
+        vae = self._model(AutoencoderKLHunyuanVideo, subfolder="vae")
         vae.enable_tiling()
         identity = digest("diffusers vae", vae.state_dict())
         return vae.to(self.device), identity
@@ -116,8 +116,11 @@ class Base:
     @cached_property
     def text(self) -> TextEncoder:
         from diffusers import HunyuanVideoPipeline
+        from transformers import PreTrainedTokenizerFast
 
-        pipeline = self._load(HunyuanVideoPipeline.from_pretrained, transformer=None, vae=None)
+        # Its config names Llama 2's class, which in transformers 5 would drop every space.
+        tokenizer = self._load(PreTrainedTokenizerFast.from_pretrained, subfolder="tokenizer")
+        pipeline = self._model(HunyuanVideoPipeline, transformer=None, vae=None, tokenizer=tokenizer)
         return _TextEncoders(pipeline, torch.device("cpu") if self._text_on_cpu else self.device)
 
     def backbone(self, recipe: Recipe, text: TextEncoder, sampler: Sampler, width: int, height: int) -> WeaveBackbone:

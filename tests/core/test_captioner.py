@@ -46,6 +46,11 @@ def test_a_passing_fault_is_got_over_and_no_reply_is_asked_for_twice(ask, first)
     assert ask(error(500)) == 2 and not ask.sent
 
 
+def test_a_server_with_no_room_for_the_cap_is_asked_without_it(ask):
+    assert ask((400, {"error": {"message": "This model's maximum context length is 8192 tokens."}}), GOOD) == 2
+    assert ["max_completion_tokens" in sent for sent in ask.sent] == [True, False]
+
+
 def test_a_time_out_is_tried_again(ask, monkeypatch):
     monkeypatch.setattr(module, "TIMEOUT_SECONDS", 0.5)
     assert ask(None, GOOD) == 2 and len(ask.sent) >= 2
@@ -62,6 +67,7 @@ def test_a_cut_off_reply_gets_more_room_and_a_malformed_one_is_told_why(ask):
     [
         (completion(None, refusal=f"I will not, {SECRET}."), "refused: I will not", 1),
         (completion(None, "content_filter"), "content filter", 1),
+        (completion('{"peo', "content_filter: PROHIBITED_CONTENT"), "content filter", 1),
         ((200, {"choices": []}), "empty answer", 1),
         (completion("two"), "no usable answer in 3 tries", 3),
     ],

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tracemalloc
@@ -148,9 +149,11 @@ def test_running_out_of_memory_is_one_line(refusal, monkeypatch):
 
 
 def test_with_no_network_clip_is_named_before_any_sampling(tmp_path):
-    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
-    command = [sys.executable, "-m", "fw_core", "render", "examples/demo.yaml", "--out", tmp_path]
-    ended = subprocess.run(command, cwd=PACK, env=os.environ | offline, capture_output=True, text=True)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # and never listens
+        offline = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        command = [sys.executable, "-m", "fw_core", "render", "examples/demo.yaml", "--out", tmp_path]
+        ended = subprocess.run(command, cwd=PACK, env=os.environ | offline, capture_output=True, text=True)
     assert ended.returncode == 2 and "could not be downloaded" in ended.stderr.splitlines()[-1]
     assert not list(tmp_path.rglob("*.video"))
 
