@@ -34,7 +34,11 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
     draft = path.with_name(f".{token_hex(6)}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        mode = draft.stat().st_mode
         yield draft
+        if draft.stat().st_mode != mode:  # safetensors leaves a file that only its owner can read
+            draft.chmod(mode)
         with draft.open("rb+") as file:  # Windows cannot sync a read-only handle
             os.fsync(file.fileno())
         if overwrite or not path.exists():

@@ -7,7 +7,7 @@ from server import PromptServer
 
 from fw_core.caches import Mode
 from fw_core.film import KeyedShot, Keyframe
-from fw_core.script.director import Card
+from fw_core.script.card import Card
 from fw_core.script.takes import find_take
 from fw_core.store import Store
 from fw_core.words import duration

@@ -16,7 +16,8 @@ from fw_core.film import Film, Shot
 from fw_core.footage import Still
 from fw_core.render import render
 from fw_core.retrieval import Embeddings
-from fw_core.script.director import Card, Director
+from fw_core.script.card import Card
+from fw_core.script.director import Director
 from fw_core.script.plan import Defaults, Plan, PlannedShot
 from fw_core.script.reading import open_script
 from fw_core.store import Store

@@ -15,7 +15,8 @@ from fw_core.errors import FilmWeaverError
 from fw_core.export import cuts, film_format
 from fw_core.film import Film
 from fw_core.saved import Manifest, write_manifest
-from fw_core.script.director import Card, Director
+from fw_core.script.card import Card
+from fw_core.script.director import Director
 from fw_core.script.plan import Plan
 from fw_core.store import Store
 from fw_core.words import counted

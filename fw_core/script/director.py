@@ -1,7 +1,7 @@
 """A plan rendered shot by shot, through the same render step as a hand-wired film."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import islice, pairwise
 
@@ -18,6 +18,7 @@ from fw_core.prompts import AHEAD
 from fw_core.render import Rendered, checked_prompt, render
 from fw_core.retrieval import Embeddings
 from fw_core.script import takes
+from fw_core.script.card import Card
 from fw_core.script.casting import Casting, Slot, shot_cache
 from fw_core.script.checks import beat_ends, check_shot, in_shot, takes_keyframes
 from fw_core.script.judging import best_take
@@ -25,46 +26,7 @@ from fw_core.script.plan import Plan, PlannedShot
 from fw_core.script.schema import Source
 from fw_core.script.takes import History, Inputs, Take
 from fw_core.store import Store
-from fw_core.yaml_file import nearest
-
-
-@dataclass(frozen=True)
-class Card:
-    """How a shot came about. `slots` are each beat's, and `takes` has each take's `result`.
-
-    `changes` are since the shot's last render or, if it is locked, since the take that it is locked to.
-    """
-
-    number: int
-    planned: PlannedShot
-    keyed: KeyedShot
-    take: Take
-    slots: list[list[Slot]]
-    sampled: int
-    reused: int
-    changes: list[str]
-    takes: dict[int, str]
-    notices: list[str]
-
-    @property
-    def result(self) -> str:
-        return self.take.inputs.key
-
-    @property
-    def why(self) -> str:
-        best = [f"the best of {self.planned.best_of}"] * (self.planned.best_of > 1 and bool(self.sampled))
-        changes = "; ".join(self.changes + best)
-        if self.planned.lock:
-            return f"locked, and since then {changes}" if changes else "nothing changed"
-        if self.sampled:
-            return changes or "it was not in the store"
-        return f"{changes}, which was in the store" if changes else "nothing changed"
-
-    @property
-    def state(self) -> str:
-        if self.planned.lock:
-            return "stale" if self.changes else "locked"
-        return "sampled" if self.sampled else "reused"
+from fw_core.strict import nearest
 
 
 def ids_of(film: Film) -> list[str]:

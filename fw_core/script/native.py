@@ -9,7 +9,8 @@ from fw_core.errors import FilmWeaverError
 from fw_core.render import checked_prompt
 from fw_core.script.plan import USUAL_SECONDS, Beat, Defaults, Member, Plan, PlannedShot, with_ids
 from fw_core.script.schema import Script, ScriptBeat, ScriptShot
-from fw_core.yaml_file import Document, Location, nearest
+from fw_core.strict import nearest
+from fw_core.yaml_file import Document, Location
 
 KIND = "FilmWeaver"
 _MOST_CHARACTERS = 20 * 10**6
@@ -94,7 +95,7 @@ def read_native(document: Document, defaults: Defaults) -> Plan:
         [_shot(shot, cast, usual, script.best_of, ("shots", index)) for index, shot in enumerate(script.shots)]
     )
     seed = defaults.seed if script.seed is None else script.seed
-    return Plan(KIND, shots, script.title, seed, script.style.strip(), tuple(cast.members.values()))
+    return Plan(KIND, shots, script.title.strip(), seed, script.style.strip(), tuple(cast.members.values()))
 
 
 def _source(document: Document, node: yaml.Node) -> str:

@@ -46,7 +46,7 @@ def read_script(text: str, defaults: Defaults = _USUAL, name: str = "The script"
     """One plan for each film in it."""
     if len(text) > MOST_BYTES:
         raise FilmWeaverError(f"{name} is over {MOST_BYTES // 10**6} MB. Split it.")
-    text = re.sub(r"\r\n?", "\n", unfenced(text))
+    text = re.sub(r"\r\n?", "\n", unfenced(text)).replace("\u00a0", " ")
     documents = _documents(name, text) if text.strip() else []
     plans = [plan for document in documents for plan in _read(document, defaults)]
     plans = plans or [foreign.read_plain(name, text, defaults)]

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 from fw_core.footage import MOST_SECONDS
 from fw_core.render import MOST_PROMPT_CHARACTERS, checked_prompt
 from fw_core.store import KEY
-from fw_core.yaml_file import MOST_ITEMS, Strict
+from fw_core.strict import Strict
+from fw_core.yaml_file import MOST_ITEMS
 
 MOST_SHOTS, MOST_BEATS, MOST_CAST, MOST_SOURCES, MOST_TAKES = MOST_ITEMS, 1000, 200, 100, 100
 SOCKET = re.compile(r"image\d+")  # how a script names an image that is wired to its node

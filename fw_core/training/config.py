@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from fw_core.strict import Strict
 from fw_core.weave import hunyuan
 from fw_core.weave.checkpoint import Architecture
 from fw_core.weave.recipe import Recipe
-from fw_core.yaml_file import Strict
 
 DEMO = "demo"
 

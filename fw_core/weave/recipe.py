@@ -15,8 +15,8 @@ from pydantic import Field
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
+from fw_core.strict import Strict
 from fw_core.weave.layout import KEYFRAMES, PAST_LATENTS
-from fw_core.yaml_file import Strict
 
 Attention = Literal["cached", "joint"]
 Prediction = Literal["velocity", "x0"]

@@ -1,0 +1,47 @@
+"""What the storyboard and the command line are told about each shot."""
+
+from dataclasses import dataclass
+
+from fw_core.film import KeyedShot
+from fw_core.script.casting import Slot
+from fw_core.script.plan import PlannedShot
+from fw_core.script.takes import Take
+
+
+@dataclass(frozen=True)
+class Card:
+    """How a shot came about. `slots` are each beat's, and `takes` has each take's `result`.
+
+    `changes` are since the shot's last render or, if it is locked, since the take that it is locked to.
+    """
+
+    number: int
+    planned: PlannedShot
+    keyed: KeyedShot
+    take: Take
+    slots: list[list[Slot]]
+    sampled: int
+    reused: int
+    changes: list[str]
+    takes: dict[int, str]
+    notices: list[str]
+
+    @property
+    def result(self) -> str:
+        return self.take.inputs.key
+
+    @property
+    def why(self) -> str:
+        best = [f"the best of {self.planned.best_of}"] * (self.planned.best_of > 1 and bool(self.sampled))
+        changes = "; ".join(self.changes + best)
+        if self.planned.lock:
+            return f"locked, and since then {changes}" if changes else "nothing changed"
+        if self.sampled:
+            return changes or "it was not in the store"
+        return f"{changes}, which was in the store" if changes else "nothing changed"
+
+    @property
+    def state(self) -> str:
+        if self.planned.lock:
+            return "stale" if self.changes else "locked"
+        return "sampled" if self.sampled else "reused"
