@@ -17,7 +17,7 @@ from fw_core.pictures import Picture
 HUB_PREFIX = "hf-hub:"
 DEFAULT_CLIP = f"{HUB_PREFIX}timm/vit_base_patch32_clip_224.openai"
 # The config says which activation the weights need. Under a plain model name, OpenAI's would silently get another.
-CONFIG_FILE, WEIGHTS_FILE = "open_clip_config.json", "open_clip_model.safetensors"
+_FILES = CONFIG_FILE, WEIGHTS_FILE = "open_clip_config.json", "open_clip_model.safetensors"
 
 
 def _downloaded(repository: str) -> Path:
@@ -27,7 +27,7 @@ def _downloaded(repository: str) -> Path:
         f"Check the name and the connection, or put its {CONFIG_FILE} and {WEIGHTS_FILE} in a folder and choose that."
     )
     with fetching(f"The CLIP model {repository} could not be downloaded", advice):
-        for name in (CONFIG_FILE, WEIGHTS_FILE):
+        for name in _FILES:
             if not isinstance(path := try_to_load_from_cache(repository, name), str):
                 get_hf_file_metadata(
                     hf_hub_url(repository, name)
@@ -39,9 +39,10 @@ def _downloaded(repository: str) -> Path:
 class Clip:
     """The weights are read only when something has to be embedded. Embeddings are [1, D], of length 1."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, from_hub: bool) -> None:
         self._name = f"local-dir:{folder}"
-        self.identity = digest(file_digest(folder / CONFIG_FILE), file_digest(folder / WEIGHTS_FILE))
+        # The hub's folder is named after its commit, so a film that is all in the store need not read the weights.
+        self.identity = digest(folder.name if from_hub else [file_digest(folder / name) for name in _FILES])
 
     @cached_property
     def _model(self) -> tuple[Any, Any]:
@@ -76,14 +77,15 @@ class Clip:
 
 
 @lru_cache(maxsize=1)
-def _loaded(folder: Path, changed: tuple[int, ...]) -> Clip:
-    return Clip(folder)
+def _loaded(folder: Path, from_hub: bool, changed: tuple[int, ...]) -> Clip:
+    return Clip(folder, from_hub)
 
 
 def load_clip(source: str | Path = DEFAULT_CLIP) -> Clip:
     """From `hf-hub:<repository>` or a folder. The last one asked for stays loaded."""
-    folder = _downloaded(str(source).removeprefix(HUB_PREFIX)) if str(source).startswith(HUB_PREFIX) else Path(source)
-    files = [folder / CONFIG_FILE, folder / WEIGHTS_FILE]
+    from_hub = str(source).startswith(HUB_PREFIX)
+    folder = _downloaded(str(source).removeprefix(HUB_PREFIX)) if from_hub else Path(source)
+    files = [folder / name for name in _FILES]
     if not all(file.is_file() for file in files):
         raise FilmWeaverError(f"{source} is not a CLIP model. Choose a folder with {CONFIG_FILE} and {WEIGHTS_FILE}.")
-    return _loaded(folder, tuple(file.stat().st_mtime_ns for file in files))
+    return _loaded(folder, from_hub, tuple(file.stat().st_mtime_ns for file in files))

@@ -20,7 +20,7 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 class Strict(BaseModel):
     """Keys may be in any case. One with no value is not given, and an unknown one is refused."""
 
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:

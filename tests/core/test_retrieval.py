@@ -87,6 +87,7 @@ def test_what_is_at_a_wide_frames_edge_is_seen(real):
 def test_nothing_is_embedded_twice(real, monkeypatch):
     store, clip, film = real
     first = retrieve(Embeddings(store, clip), film.keyframes, "A rabbit.")
+    monkeypatch.setattr("fw_core.retrieval._IN_MEMORY", {})  # as after a restart
     for method in ("embed_picture", "embed_text"):
         monkeypatch.setattr(clip, method, lambda _: pytest.fail("embedded again"))
     assert retrieve(Embeddings(store, clip), film.keyframes, "A rabbit.") == first
