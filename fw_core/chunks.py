@@ -69,7 +69,7 @@ def next_chunk(
     look = store.find(look_key(clip))
     if not store.holds(chunk) or (model.correct_drift and not look):
         decoded = backbone.decode(request(), latents)
-        pictures = decoded.frames.float().cpu().contiguous().clamp_(0, 1)
+        pictures = decoded.frames.float().cpu().clamp_(0, 1)
         if len(pictures) != frames:
             raise FilmWeaverError(f"The VAE gave {len(pictures)} frames for {frames}. Wire the one for {about.name}.")
         if pictures.sum().isnan() or (decoded.sound and not decoded.sound[0].isfinite().all()):
