@@ -37,7 +37,7 @@ def _downloaded(repository: str) -> Path:
 
 
 class Clip:
-    """The weights are read only when something has to be embedded. Embeddings are [1, D], of length 1."""
+    """The weights are read only when something has to be embedded. Embeddings are [N, D], each of length 1."""
 
     def __init__(self, folder: Path, from_hub: bool) -> None:
         self._name = f"local-dir:{folder}"
@@ -59,9 +59,9 @@ class Clip:
         return open_clip.get_tokenizer(self._name)
 
     @torch.inference_mode()
-    def embed_picture(self, picture: Picture) -> Tensor:
+    def embed_pictures(self, *pictures: Picture) -> Tensor:
         model, preprocess = self._model
-        return F.normalize(model.encode_image(preprocess(Image.fromarray(picture))[None]))
+        return F.normalize(model.encode_image(torch.stack([preprocess(Image.fromarray(one)) for one in pictures])))
 
     @torch.inference_mode()
     def raw_embedding(self, picture: Picture) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from weakref import WeakKeyDictionary
 
 import torch
@@ -20,6 +19,7 @@ from fw_core.store import Store
 
 STRATEGIES = ("coverage", "top_k")
 _NEUTRAL = "a photo"
+_BATCH = 8  # for one picture, CLIP spends much of its time reading its weights
 # Differences of cosine similarity, set on ViT-B/32, where a plain match stands about 0.08 above the other frames.
 _UNRELATED = 0.03  # this far below the frame's score for the neutral text
 # What earns a further slot, as (score above neutral, rise in the query's best match): a fair match that is new, or a
@@ -105,19 +105,24 @@ class Embeddings:
         self._store, self._clip, self._progress = store, clip, progress
         self._known = _IN_MEMORY.setdefault(clip, {})
 
-    def _of(self, kind: str, items: Sequence[str], embed: Callable[[str], Tensor]) -> Tensor:
-        new = [item for item in items if (kind, item) not in self._known]
-        for item in reported(new, len(new), self._progress) if new else ():
-            key = digest(kind, self._clip.identity, item)
-            self._known[kind, item] = self._store.tensor_or(key, partial(embed, item))
+    def _of(self, kind: str, items: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
+        keys = {item: digest(kind, self._clip.identity, item) for item in items if (kind, item) not in self._known}
+        for item, key in keys.items():
+            if found := self._store.find(key):
+                self._known[kind, item] = found["value"]
+        new = [item for item in keys if (kind, item) not in self._known]
+        batches = [new[start : start + _BATCH] for start in range(0, len(new), _BATCH)]
+        for batch in reported(batches, len(batches), self._progress) if new else ():
+            for item, embedding in zip(batch, embed(batch), strict=True):
+                self._known[kind, item] = self._store.put(keys[item], {"value": embedding[None]})["value"]
         return torch.cat([self._known[kind, item] for item in items])
 
     def pictures(self, keyframes: Sequence[Keyframe]) -> Tensor:
         images = [keyframe.image for keyframe in keyframes]
-        return self._of("picture", images, lambda image: self._clip.embed_picture(self._store.image(image)))
+        return self._of("picture", images, lambda batch: self._clip.embed_pictures(*map(self._store.image, batch)))
 
     def texts(self, texts: Sequence[str]) -> Tensor:
-        return self._of("text", texts, self._clip.embed_text)
+        return self._of("text", texts, lambda batch: torch.cat(list(map(self._clip.embed_text, batch))))
 
     def scores(self, texts: Sequence[str], pictures: Tensor) -> tuple[Tensor, Tensor]:
         """Similarities [texts, pictures], and those [pictures] for a text that says nothing."""

@@ -50,8 +50,8 @@ class ColourClip:
 
     identity = digest("colours")
 
-    def embed_picture(self, picture):
-        return F.normalize(torch.tensor([[*picture.mean((0, 1)) / 255 - 0.15, 2.0]]).float())
+    def embed_pictures(self, *pictures):
+        return F.normalize(torch.tensor([[*one.mean((0, 1)) / 255 - 0.15, 2.0] for one in pictures]).float())
 
     def embed_text(self, text):
         return F.normalize(torch.tensor([[*0.6 * colour_of(text), 2.0]]))

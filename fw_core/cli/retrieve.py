@@ -16,7 +16,7 @@ from fw_core.store import Store
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     prompt = checked_prompt(arguments.prompt)
-    with TemporaryDirectory() as folder, bar("embedding", "image") as progress:
+    with TemporaryDirectory() as folder, bar("embedding", "batch") as progress:
         store = Store(Path(folder))
         paths: dict[Keyframe, str] = {}
         for path in arguments.images:

@@ -31,7 +31,7 @@ def _palette(picture: Picture) -> Tensor:
 def features(clip: Clip, picture: Picture, palette_share: float = 0.5) -> Tensor:
     """CLIP sees what a shot is of, and so joins one actor's shots across scenes. A scene also has its own colours."""
     return torch.cat(
-        [clip.embed_picture(picture)[0] * (1 - palette_share) ** 0.5, _palette(picture) * palette_share**0.5]
+        [clip.embed_pictures(picture)[0] * (1 - palette_share) ** 0.5, _palette(picture) * palette_share**0.5]
     )
 
 

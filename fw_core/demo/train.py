@@ -20,7 +20,7 @@ from fw_core.training.transformer import fresh_transformer, train_transformer
 from fw_core.weave.checkpoint import Checkpoint, Header
 from fw_core.weave.diffusers_driver import DiffusersDriver
 from fw_core.weave.layout import FRAMES_PER_LATENT
-from fw_core.weave.weight_names import to_host
+from fw_core.weave.weight_names import to_diffusers, to_host
 
 _SAMPLE = ("Wide shot. A ball circles.", "Close-up. The ball and a box bob.")
 _MOST_NOISE = 0.5  # the decoder learns to draw clean outlines from latents as imperfect as sampled ones
@@ -61,7 +61,8 @@ def _halved(weights: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def train_demo(config: TrainConfig) -> Path:
     """Gives the path of the finished checkpoint, whose weights are fp16."""
-    architecture, path = config.architecture, config.out / "model.safetensors"
+    before = Checkpoint.load(config.start_from) if config.start_from else None
+    architecture, path = before.header.architecture if before else config.architecture, config.out / "model.safetensors"
     assert architecture  # the config has checked that
     needed = {"channels": CHANNELS, "text_width": vocabulary.WIDTH, "pooled_width": vocabulary.WIDTH}
     for key, value in needed.items():
@@ -69,15 +70,18 @@ def train_demo(config: TrainConfig) -> Path:
             raise FilmWeaverError(f"For the demo dataset, set architecture.{key} to {value}.")
     main = start(config).is_main_process
     claim_folder(config)
-    codec = _halved(train_codec(config))
+    codec = before.codec if before else _halved(train_codec(config))
     torch.manual_seed(config.seed)
-    transformer = fresh_transformer(architecture)
+    transformer, earlier_steps = fresh_transformer(architecture), 0
+    if before:
+        transformer.load_state_dict(to_diffusers(before.transformer, architecture))
+        earlier_steps = before.header.trained_steps
 
     def snapshot(steps: int, sample: bool) -> None:
         if main:
             weights = _halved(to_host(transformer.state_dict(), architecture))
             checkpoint = Checkpoint(
-                Header(architecture=architecture, trained_steps=steps), config.recipe, weights, codec
+                Header(architecture=architecture, trained_steps=earlier_steps + steps), config.recipe, weights, codec
             )
             checkpoint.save(path)
             if sample:

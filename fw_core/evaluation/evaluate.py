@@ -117,7 +117,7 @@ class Evaluator:
             references = sorted({image for chunk in shot.chunks for image in chunk.references})
             moving = motion(store, shot, [image for image in references if store.has("images", image)])
             prompt = _prompt_at(shot, shot.frames // 2)
-            yield ShotFacts(number, scene, prompt, inline(middle), self.clip.embed_picture(middle), moving)
+            yield ShotFacts(number, scene, prompt, inline(middle), self.clip.embed_pictures(middle), moving)
 
     def _crops(self, store: Store, keyed: KeyedShot, number: int) -> Iterator[tuple[str, Crop | None]]:
         """Each character is looked for in the middle of the first beat that names them."""
@@ -127,7 +127,7 @@ class Evaluator:
             picture = next(store.frames(keyed.shot, min(frame, keyed.shot.frames - 1)))
             for text, box in zip(present, self.finder(picture, present), strict=True):
                 crop = None if box is None else _cropped(picture, box)
-                yield text, None if crop is None else Crop(number, inline(crop), self.clip.embed_picture(crop))
+                yield text, None if crop is None else Crop(number, inline(crop), self.clip.embed_pictures(crop))
 
     def _characters(self, store: Store, film: Film, result: Evaluation, progress: Progress) -> list[Group]:
         crops: dict[str, list[Crop]] = {}

@@ -74,6 +74,7 @@ class TrainConfig(Strict):
     gradient_checkpointing: bool = True
     fsdp: bool = False
     codec_steps: NonNegativeInt = 0
+    start_from: Path | None = None
     stage1_steps: NonNegativeInt
     stage2_steps: NonNegativeInt
     save_every: PositiveInt = 250
@@ -86,13 +87,15 @@ class TrainConfig(Strict):
     @model_validator(mode="after")
     def _fits_together(self) -> "TrainConfig":
         demo, recipe = self.dataset == DEMO, self.recipe
-        for_demo = self.architecture or self.codec_steps or self.stills != StillsConfig()
+        for_demo = self.architecture or self.codec_steps or self.start_from or self.stills != StillsConfig()
+        fresh = [bool(self.architecture), bool(self.codec_steps)]
         faults = {
             "There are no steps. Raise `stage1_steps` or `stage2_steps`.": not self.steps,
             "Make `batch` a multiple of `micro_batch`.": self.batch % self.micro_batch,
-            "The demo needs `architecture` and `codec_steps`.": demo and not (self.architecture and self.codec_steps),
-            "The demo starts from nothing, so remove `lora_rank` and `fsdp`.": demo and (self.lora_rank or self.fsdp),
-            "Only the demo takes `architecture`, `codec_steps` and `stills`.": not demo and for_demo,
+            "The demo needs `architecture` and `codec_steps`, or else `start_from`.": demo
+            and fresh != [not self.start_from] * 2,
+            "The demo trains every weight, so remove `lora_rank` and `fsdp`.": demo and (self.lora_rank or self.fsdp),
+            "Only the demo takes `architecture`, `codec_steps`, `start_from` and `stills`.": not demo and for_demo,
             "Captions differ in length, so set `micro_batch` to 1.": not demo and self.micro_batch > 1,
             "The base predicts velocity. Remove `recipe.prediction`.": not demo and recipe.prediction != "velocity",
             "`fsdp` is for a full fine-tune with AdamW.": self.fsdp and (self.lora_rank or self.optimizer.muon_rate),

@@ -127,7 +127,7 @@ def test_on_real_footage_the_scores_are_clips_own_and_fall_when_a_shot_is_swappe
         ("overall", middles, "A rabbit on a hill."),
         ("character", [m[:, 160:640] for m in middles], RABBIT),
     ):
-        vectors = [clip.embed_picture(picture)[0] for picture in pictures]
+        vectors = [clip.embed_pictures(picture)[0] for picture in pictures]
         pairs, texts = (
             [float(a @ b) for a, b in combinations(vectors, 2)],
             [float(v @ clip.embed_text(text)[0]) for v in vectors],

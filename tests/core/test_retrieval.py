@@ -81,14 +81,14 @@ def test_what_is_at_a_wide_frames_edge_is_seen(real):
     marked = empty.copy()
     marked[100:380, :170] = (255, 0, 0)  # all outside a centre crop
     red = clip.embed_text("a red rectangle")[0]
-    assert red @ clip.embed_picture(marked)[0] > red @ clip.embed_picture(empty)[0] + 0.02
+    assert red @ clip.embed_pictures(marked)[0] > red @ clip.embed_pictures(empty)[0] + 0.02
 
 
 def test_nothing_is_embedded_twice(real, monkeypatch):
     store, clip, film = real
     first = retrieve(Embeddings(store, clip), film.keyframes, "A rabbit.")
     monkeypatch.setattr("fw_core.retrieval._IN_MEMORY", {})  # as after a restart
-    for method in ("embed_picture", "embed_text"):
+    for method in ("embed_pictures", "embed_text"):
         monkeypatch.setattr(clip, method, lambda _: pytest.fail("embedded again"))
     assert retrieve(Embeddings(store, clip), film.keyframes, "A rabbit.") == first
     assert {pick.keyframe.shot for pick in first.picks} == {6}
