@@ -38,7 +38,8 @@ class Size:
     def here(cls) -> "Size":
         if torch.cuda.is_available():
             return cls(Architecture(), hunyuan.WIDTH, hunyuan.HEIGHT, 128, "cuda", torch.bfloat16)
-        return cls(Architecture(double_blocks=1, single_blocks=1), 128, 128, 32, "cpu", torch.float32)
+        # The prompt shrinks with the picture, so that it keeps its share of the tokens.
+        return cls(Architecture(double_blocks=1, single_blocks=1), 128, 128, 4, "cpu", torch.float32)
 
     @property
     def tokens(self) -> int:
@@ -88,10 +89,10 @@ def on_host(size: Size, model: Any, attention: Attention) -> Run:
     return run
 
 
-def chunk_seconds(run: Run) -> float:
-    """For `hunyuan.STEPS`, from a few after a warm-up. The first holds the context's pass, and the others are alike."""
+def chunk_seconds(run: Run, steps: float = hunyuan.STEPS) -> float:
+    """For so many steps, from a few after a warm-up. The first holds the context's pass, and the others are alike."""
     run(1, lambda _: None)
     times = [now()]
     run(_TIMED_STEPS, lambda _: times.append(now()))
     first, *others = np.diff(times).tolist()
-    return float(first + (hunyuan.STEPS - 1) * median(others))
+    return float(first + (steps - 1) * median(others))

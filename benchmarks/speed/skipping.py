@@ -13,8 +13,8 @@ from benchmarks.demo_films import TEST_SEEDS, film
 from benchmarks.demo_methods import Method, Studio
 from benchmarks.demo_probes import SIZE, estimate, ratio_of_means
 from benchmarks.speed import host
-from benchmarks.speed.hunyuan import shared_sampler
-from benchmarks.speed.rows import state
+from benchmarks.speed.hunyuan import Size, chunk_seconds, on_host, shared_sampler, stock_loaded
+from benchmarks.speed.rows import compare, state
 from fw_core.backbone import Model
 from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--films", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=TEST_SEEDS[0])
     arguments = parser.parse_args()
-    host.enter(use_pytorch_cross_attention=True)
+    host.enter(highvram=True, use_pytorch_cross_attention=True)
     with TemporaryDirectory() as folder:
         store, seeds = Store(Path(folder)), range(arguments.first_seed, arguments.first_seed + arguments.films)
         exact_errors, exact_jumps, _ = figures(store, seeds, 0)
@@ -65,6 +65,13 @@ def main() -> None:
             state(f"{name}: steps run", f"{steps:.1f} of {hunyuan.STEPS}")
             state(f"{name}: identity error over exact", estimate(ratio_of_means, exact_errors, errors), "1.05")
             state(f"{name}: jump at joins over exact", estimate(ratio_of_means, exact_jumps, jumps), "1.05")
+            size = Size.here()
+            wide = stock_loaded(size.host_weights(), size.dtype)
+            ours, joint = (
+                chunk_seconds(on_host(size, wide, "cached"), steps),
+                chunk_seconds(on_host(size, wide, "joint")),
+            )
+            compare("A chunk at the real width with that many steps, against the joint pass", ours, joint, "2.5x")
 
 
 if __name__ == "__main__":
