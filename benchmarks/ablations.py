@@ -2,8 +2,8 @@
 
 python -m benchmarks.ablations [--joint PATH] [--clean PATH] [--films N] [--store DIR] [ROW...]
 
-The two paths are models trained by examples/train_demo.yaml with one change each: `recipe.attention: joint`, and
-all cache noise settings at 0. Rows that need a missing one are left out.
+The two paths are the models of benchmarks/demo_joint.yaml and benchmarks/demo_clean.yaml. Rows that need a missing
+one are left out.
 """
 
 from argparse import ArgumentParser
