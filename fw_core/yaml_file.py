@@ -53,22 +53,21 @@ class _Loader(yaml.BaseLoader):
     def scan_plain(self) -> Any:
         """A `#` that may be part of the text, as in `take #2` or `Room # 5`, would silently cut off the rest."""
         token: Any = super().scan_plain()
-        if self.peek() == "#":
-            lost, same_line = self.prefix(30).splitlines()[0].rstrip("\0"), self.line == token.end_mark.line
-            spaced = re.match(r"#+(\s|$)", lost)
-            set_off = self.column - token.end_mark.column > 1 or (
-                " " not in token.value and not re.match(r"# \d", lost)
+        if self.peek() != "#":
+            return token
+        lost, words = self.prefix(30).splitlines()[0].rstrip("\0"), " " in token.value
+        spaced = re.match(r"#+(\s|$)", lost)
+        if self.line == token.end_mark.line:
+            set_off = self.column - token.end_mark.column > 1
+            comment = bool(spaced) and (set_off or not (words or re.match(r"# \d", lost)))
+        else:  # on a line of its own, it can be text only where the text could go on
+            comment = bool(spaced) or not words or self.column <= self.indent
+        if not comment:
+            problem = (
+                f"YAML takes `{lost}` for a comment. Put the text in quotes or, if it is a comment, "
+                "two spaces before the # and one after"
             )
-            if (
-                not (spaced and set_off)
-                if same_line
-                else not spaced and self.column > self.indent and " " in token.value
-            ):
-                problem = (
-                    f"YAML takes `{lost}` for a comment. Put the text in quotes or, if it is a comment, "
-                    "two spaces before the # and one after"
-                )
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         return token
 
     def fetch_flow_collection_start(self, kind: Any) -> None:

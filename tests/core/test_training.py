@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 import yaml
@@ -5,12 +7,14 @@ from safetensors.torch import load_file
 
 from fw_core.caches import Mode
 from fw_core.demo import train as demo_training
+from fw_core.demo.backbone import BUILT_IN
 from fw_core.demo.footage import demo_footage
 from fw_core.errors import FilmWeaverError
 from fw_core.training.config import StepConfig, TrainConfig
 from fw_core.training.examples import Examples, Slots, slots_at
 from fw_core.training.optimizer import orthogonalised
 from fw_core.training.step import TrainingStep, with_negatives
+from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Text
 from fw_core.weave.layout import pack
 from fw_core.weave.recipe import Recipe
@@ -140,3 +144,16 @@ def test_a_run_is_not_resumed_under_another_config(tmp_path):
     demo_training.train_demo(short_run(tmp_path))
     with pytest.raises(ValueError, match=r"another config.*recipe"):
         demo_training.train_demo(short_run(tmp_path, recipe={"attention": "joint"}))
+
+
+def test_a_demo_run_can_start_from_a_checkpoint(run, tmp_path):
+    config = yaml.safe_load((PACK / "benchmarks" / "demo_joint.yaml").read_bytes())
+    config |= {"out": str(tmp_path), "start_from": str(BUILT_IN), "stage2_steps": 1, "batch": 2, "micro_batch": 2}
+    (tmp_path / "config.yaml").write_text(yaml.dump(config))
+    before, after = (
+        Checkpoint.load(BUILT_IN),
+        Checkpoint.load(Path(run("train", tmp_path / "config.yaml")["checkpoint"])),
+    )
+    assert (after.header.trained_steps, after.recipe.attention) == (11_001, "joint")
+    name = "single_blocks.0.linear1.weight"
+    assert 0 < (after.transformer[name] - before.transformer[name]).abs().max() < 1e-3

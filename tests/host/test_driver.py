@@ -111,3 +111,15 @@ def test_another_packs_block_is_run_at_each_step_and_one_that_bypasses_attention
     model.add_object_patch("diffusion_model.single_blocks.0.forward", lambda x, **_: x)
     with pytest.raises(FilmWeaverError, match="bypasses its attention"):
         chunk(host, model)
+
+
+@torch.inference_mode()
+def test_keys_and_values_get_room_only_where_the_card_has_it(host, monkeypatch):
+    model, rooms, results = host.stock_loaded(tiny.checkpoint(Recipe())), [], []
+    for reserved in (0, 10**15):  # as --reserve-vram sets it
+        monkeypatch.setattr("comfy.model_management.EXTRA_RESERVED_VRAM", reserved)
+        denoiser = Denoiser(Recipe(), tiny.latents(3, 0), None)
+        results.append(host_sampler(host, model)(denoiser, tiny.latents(6, 1), tiny.text(), 0, lambda _: None))
+        rooms.append(max(denoiser.room, 0))
+    assert rooms == [2 * 4 * 45 * 128 * 4, 0]  # keys and values, blocks, tokens, width, bytes
+    assert results[0].equal(results[1])
