@@ -51,7 +51,7 @@ class Counter:
     def decode(self, latents):
         numbers = torch.arange(latents[0, 0, 0, 0, 0], latents[0, 0, -1, 0, 0] + 1)
         size = self.description.format.width
-        return (numbers % 256 / 255).view(-1, 1, 1, 1).expand(-1, size, size, 3)
+        return (numbers % 256 / 255).view(-1, 1, 1, 1).repeat(1, size, size, 3)
 
 
 class Words:
