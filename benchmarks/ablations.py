@@ -1,8 +1,8 @@
 """The paper's Table 2 on two-character films of the demo world, and its own settings against ours, a change at a time.
 
-python -m benchmarks.ablations [--joint PATH] [--clean PATH] [--films N] [--store DIR] [ROW...]
+python -m benchmarks.ablations [--same PATH] [--joint PATH] [--clean PATH] [--films N] [--store DIR] [ROW...]
 
-The two paths are the models of benchmarks/demo_joint.yaml and benchmarks/demo_clean.yaml. Rows that need a missing
+The paths are the models of benchmarks/demo_same.yaml, demo_joint.yaml and demo_clean.yaml. Rows that need a missing
 one are left out.
 """
 
@@ -96,6 +96,7 @@ def main() -> None:
     parser = ArgumentParser(description="Repeat the paper's ablations on the demo world.")
     parser.add_argument("rows", nargs="*", default=[*METHODS, LONG], help=f"some of: {', '.join([*METHODS, LONG])}")
     parser.add_argument("--model", type=Path, default=demo.BUILT_IN)
+    parser.add_argument("--same", type=Path)
     parser.add_argument("--joint", type=Path)
     parser.add_argument("--clean", type=Path)
     parser.add_argument("--films", type=int, default=len(TEST_SEEDS))
@@ -122,8 +123,8 @@ def main() -> None:
                 columns = {name: [one[name] for one in films if name in one] for name in films[0]}
                 cells = [f"{name} {estimate(np.mean, values)}" for name, values in columns.items()]
                 errors[row] = columns[IDENTITY]
-                if row != "ours" and "ours" in errors:
-                    cells.append(f"our error over this {estimate(ratio_of_means, errors[row], errors['ours'])}")
+                for ours in (name for name in errors if name.startswith("ours") and name != row):
+                    cells.append(f"the error of {ours} over this {estimate(ratio_of_means, errors[row], errors[ours])}")
             print(f"{row}: {'; '.join(cells)}", flush=True)
 
 

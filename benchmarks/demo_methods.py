@@ -32,6 +32,7 @@ class Method:
 
 METHODS = {
     "ours": Method(),
+    "ours, trained on": Method(weights="same"),
     "no Shot Cache": Method(keyframes=None),  # which is also the baseline of independent shots
     "no Temporal Cache": Method(temporal=False),
     "no noise augmentation": Method(weights="clean"),
