@@ -16,6 +16,7 @@ from fw_core.files import atomic
 from fw_core.film import Film, KeyedShot
 from fw_core.pictures import MOST_SIDE
 from fw_core.progress import Progress, reported, silent
+from fw_core.seal import is_intact
 from fw_core.store import Entry, Store, entry_path
 
 _LEAST_FPS, _MOST_FPS = 0.01, 1000
@@ -120,7 +121,10 @@ def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:
         if store.intact(*entry) or not (required or source.exists()):
             continue
         whole = source.is_file() and source.resolve().is_relative_to(folder.resolve())
-        if not whole or (name in manifest.digests and file_digest(source) != manifest.digests[name]):
+        # The command line's manifests have no digests, and a file that was cut short must not be sealed anew.
+        whole = whole and (entry[0] == "tensors" or is_intact(source))
+        if whole and (name not in manifest.digests or file_digest(source) == manifest.digests[name]):
+            store.keep(*entry, partial(shutil.copyfile, source))
+        if not store.intact(*entry):
             raise FilmWeaverError(f"The saved film {folder.name} has lost or damaged {name}. Copy the folder again.")
-        store.keep(*entry, partial(shutil.copyfile, source))
     return manifest.film

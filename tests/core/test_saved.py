@@ -85,3 +85,12 @@ def test_any_name_becomes_one_folder_that_windows_takes(text):
     name = safe_name(text)
     assert safe_name(name) == name and name[-1] not in ". " and not set(name) & set('<>:"/\\|?*\0')
     assert name.split(".")[0].upper() not in ("CON", "NUL")
+
+
+@pytest.mark.parametrize("suffix", ["video", "png", "safetensors"])
+def test_a_cut_file_is_refused_even_where_the_manifest_has_no_digests(saved, tmp_path, suffix):
+    path, cut = chosen_manifest(saved[1]), next(saved[1].rglob(f"*.{suffix}"))
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"digests": {}}))
+    cut.write_bytes(cut.read_bytes()[:-40])
+    with pytest.raises(FilmWeaverError, match="lost or damaged"):
+        load_film(Store(tmp_path / "other"), path)
