@@ -38,7 +38,7 @@ def install(extras: str, *requirements: Path) -> None:
 def main(task: str = "", *arguments: str) -> int:
     if task == "demo":
         install("cli")
-        return call("filmweaver", "render", "examples/demo.yaml", "--out", "out", *arguments)
+        return call("filmweaver", "render", "samples/demo.yaml", "--out", "out", *arguments)
     if task not in ("test", "lint"):
         sys.exit(__doc__)
     comfyui = find_comfyui()

@@ -13,7 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from examples.queue_workflow import QueueError, queue, wait
+from samples.queue_workflow import QueueError, queue, wait
 from fw_core.errors import FilmWeaverError
 from fw_core.evaluation.scene_rules import broken_rules
 from fw_core.script.plan import Defaults, Plan

@@ -15,10 +15,21 @@ from urllib.error import URLError
 import yaml
 from playwright.sync_api import Page, sync_playwright
 
-from examples.queue_workflow import call, queue, wait
+from samples.queue_workflow import call, queue, wait
 from tools.paths import PACK, find_chromium
 
+PACK_NAME = "ComfyUI-FilmWeaver"
 _START_SECONDS = 300
+
+
+def install_pack(folder: Path) -> None:
+    """Copies all that a clone would hold. The host gives some folders a meaning by their names alone."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(command, cwd=PACK, encoding="utf-8").split("\0")
+    for name in names:
+        if (PACK / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(PACK / name, folder / name)
 
 
 def model_links() -> list[dict[str, str]]:
@@ -41,14 +52,9 @@ class Server:
         for link in model_links():
             (self.models / link["directory"]).mkdir(parents=True, exist_ok=True)
             (self.models / link["directory"] / link["name"]).touch()
-        shipped = ("__init__.py", "fw_core", "nodes", "web", "workflows")
         for pack in other_packs:
             shutil.copytree(pack, base / "custom_nodes" / pack.name)
-        shutil.copytree(
-            PACK,
-            base / "custom_nodes" / "ComfyUI-FilmWeaver",
-            ignore=lambda folder, names: [name for name in names if Path(folder) == PACK and name not in shipped],
-        )
+        install_pack(base / "custom_nodes" / PACK_NAME)
 
     def __enter__(self) -> "Server":
         with socket.socket() as free:

@@ -15,7 +15,7 @@ from tools.paths import PACK, find_comfyui
 def unchanged_film() -> None:
     loading, film = Graph(), Graph()
     loading.add("PreviewAny", source=loading.demo(size=256, steps=20, sampler="lcm"))
-    script = (PACK / "examples" / "twenty_shots.yaml").read_text("utf-8")
+    script = (PACK / "samples" / "twenty_shots.yaml").read_text("utf-8")
     rendered = film.add("FWRenderScript", model=film.demo(size=256, steps=20, sampler="lcm"), script=script)
     film.add("FWExportFilm", film=rendered, format="mp4")
     with fresh_server() as server:

@@ -1,4 +1,4 @@
-"""What a retake costs, to the exported film, on examples/twenty_shots.yaml with the demo model and real retrieval."""
+"""What a retake costs, to the exported film, on samples/twenty_shots.yaml with the demo model and real retrieval."""
 
 from dataclasses import replace
 from functools import partial
@@ -78,7 +78,7 @@ def measure(name: str, model: Model, store: Store, plan: Plan, images: dict[str,
 
 
 def main() -> None:
-    (plan,), model = open_script(PACK / "examples" / "twenty_shots.yaml", Defaults()), Model(headless_demo(size=128))
+    (plan,), model = open_script(PACK / "samples" / "twenty_shots.yaml", Defaults()), Model(headless_demo(size=128))
     with TemporaryDirectory() as folder:
         store = Store(Path(folder))
         measure("without cast images", model, store, plan, {})

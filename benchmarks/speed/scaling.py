@@ -67,7 +67,7 @@ def verbs(folder: Path, size: int) -> dict[str, float]:
     script.write_text(_script(size))
     write_demo_video(video, [[48] * 3] * size, size, 256)
     short = {"stills": {}, "stage1_steps": 0, "stage2_steps": size, "codec_steps": size, "sample_every": 0}
-    config = yaml.safe_load((PACK / "examples" / "train_demo.yaml").read_bytes()) | short | {"out": f"{out}-run"}
+    config = yaml.safe_load((PACK / "samples" / "train_demo.yaml").read_bytes()) | short | {"out": f"{out}-run"}
     recipe.write_text(yaml.dump(config))
     rendering = script, "--out", out, "--size", 128, 128
     times = {name: seconds(verb("render", *rendering)) for name in ("render", "render, unchanged")}

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from examples.queue_workflow import queue, wait
+from samples.queue_workflow import queue, wait
 from tools.comfyui import Server
 from tools.paths import NO_COMFYUI, find_comfyui
 

@@ -38,7 +38,7 @@ def _parser() -> ArgumentParser:
     plan = verb("plan", "Show how a script is read, and which shots are already rendered.")
     for scripted in (render, plan):
         add = scripted.add_argument
-        add("script", type=Path, help="YAML such as examples/demo.yaml, JSON, JSON Lines or plain text")
+        add("script", type=Path, help="YAML such as samples/demo.yaml, JSON, JSON Lines or plain text")
         add("--out", type=Path, required=scripted is render, metavar="DIR", help="the folder of the film and its store")
         add("--film", type=int, metavar="N", help="only this film, of a script that holds several")
         add("--seconds", type=float, default=0, help="the length of shots that give none (default: 5)")
@@ -91,7 +91,7 @@ def _parser() -> ArgumentParser:
         searching.add_argument("--clip", help="an open_clip folder, or hf-hub:NAME (default: OpenAI's ViT-B/32)")
 
     train = verb("train", "Train a model, or carry on a run that was stopped.")
-    train.add_argument("config", type=Path, help="a YAML recipe, such as examples/train_demo.yaml")
+    train.add_argument("config", type=Path, help="a YAML recipe, such as samples/train_demo.yaml")
     return parser
 
 

@@ -7,7 +7,7 @@ from fw_core import video
 from tests.core.test_training import short_run
 from tools.paths import PACK
 
-DEMO = PACK / "examples" / "demo.yaml"
+DEMO = PACK / "samples" / "demo.yaml"
 
 
 def test_render_makes_the_demo_film_and_then_samples_only_what_changed(run, tmp_path):

@@ -145,14 +145,14 @@ def test_a_decode_that_fails_stores_no_clip_and_keeps_the_latents(store, fault, 
 
 def test_running_out_of_memory_is_one_line(refusal, monkeypatch):
     monkeypatch.setattr("fw_core.cli.scripts.load_model", lambda _: torch.empty(2**60, dtype=torch.uint8))
-    assert "not enough memory" in refusal("plan", PACK / "examples" / "demo.yaml")
+    assert "not enough memory" in refusal("plan", PACK / "samples" / "demo.yaml")
 
 
 def test_with_no_network_clip_is_named_before_any_sampling(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # and never listens
         offline = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
-        command = [sys.executable, "-m", "fw_core", "render", "examples/demo.yaml", "--out", tmp_path]
+        command = [sys.executable, "-m", "fw_core", "render", "samples/demo.yaml", "--out", tmp_path]
         ended = subprocess.run(command, cwd=PACK, env=os.environ | offline, capture_output=True, text=True)
     assert ended.returncode == 2 and "could not be downloaded" in ended.stderr.splitlines()[-1]
     assert not list(tmp_path.rglob("*.video"))

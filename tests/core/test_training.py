@@ -23,7 +23,7 @@ from tools.paths import PACK
 
 
 def short_run(out, **changes):
-    config = yaml.safe_load((PACK / "examples" / "train_demo.yaml").read_text())
+    config = yaml.safe_load((PACK / "samples" / "train_demo.yaml").read_text())
     config["architecture"] |= {"single_blocks": 1}
     short = {"out": out, "batch": 2, "stage1_steps": 2, "stage2_steps": 4, "codec_steps": 2, "save_every": 2}
     short |= {"micro_batch": 2, "sample_every": 0, "stills": {}}
@@ -74,7 +74,7 @@ def test_what_the_model_is_shown_has_the_configs_negatives_and_noise(config):
 
 @pytest.mark.parametrize("name", ["demo", "lora", "paper"])
 def test_each_shipped_recipe_is_valid(name):
-    config = read_yaml(PACK / "examples" / f"train_{name}.yaml", TrainConfig)
+    config = read_yaml(PACK / "samples" / f"train_{name}.yaml", TrainConfig)
     assert name != "paper" or (config.batch, config.stage1_steps, config.stage2_steps) == (16, 10_000, 10_000)
 
 

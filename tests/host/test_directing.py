@@ -11,7 +11,7 @@ import av
 import pytest
 from PIL import Image
 
-from examples.queue_workflow import QueueError
+from samples.queue_workflow import QueueError
 from tools.graphs import Graph, shipped
 
 SHOTS = "seconds: 0.5\ncast: {{a: {member}}}\nshots:\n  - '@a circles {mark}.'\n  - '@a bobs {mark}.'\n"

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 from playwright.sync_api import Error, expect
 
-from examples.queue_workflow import QueueError
+from samples.queue_workflow import QueueError
 from tools.comfyui import frontend, open_workflow, press_run
 from tools.graphs import PUBLIC, WORKFLOWS, Graph, shipped
 from tools.paths import PACK

@@ -6,7 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from examples.queue_workflow import QueueError
+from samples.queue_workflow import QueueError
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tests import tiny
 from tests.host import in_process

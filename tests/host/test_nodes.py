@@ -8,7 +8,7 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 
-from examples.queue_workflow import QueueError, queue, wait
+from samples.queue_workflow import QueueError, queue, wait
 from fw_core import video
 from tools.graphs import Graph
 from tools.paths import PACK

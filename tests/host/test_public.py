@@ -92,7 +92,7 @@ def test_a_masked_reference_is_cut_out_on_white(server):
 
 def test_the_check_command_writes_a_row_for_each_shot(server, tmp_path):
     (tmp_path / "mine.json").write_text(json.dumps(on_tiny_parts(server, "vace")))
-    command = [sys.executable, PACK / "examples" / "check_backbone.py", "mine.json", "--server", server.url]
+    command = [sys.executable, PACK / "samples" / "check_backbone.py", "mine.json", "--server", server.url]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert Image.open(tmp_path / "mine.jpg").size == (8 * 240, 3 * 256)
 

@@ -1,5 +1,5 @@
 # The paper's schedule, as a full fine-tune over 8 or 16 GPUs of 80 GB. It gives no learning rate, so that is ours.
-#   accelerate launch --multi_gpu --num_processes 8 -m fw_core train examples/train_paper.yaml
+#   accelerate launch --multi_gpu --num_processes 8 -m fw_core train samples/train_paper.yaml
 out: runs/paper
 dataset: datasets/films  # the --out of `filmweaver curate`
 fsdp: true

@@ -1,6 +1,6 @@
 """Queues an API prompt on a running ComfyUI, prints what each node did, and saves the film.
 
-python examples/queue_workflow.py workflows/api/three_shot_film.json --out film.mp4
+python samples/queue_workflow.py workflows/api/three_shot_film.json --out film.mp4
 """
 
 import json

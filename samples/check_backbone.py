@@ -1,6 +1,6 @@
 """Checks a backbone on real weights: queues its three-shot film on a running ComfyUI and writes a contact sheet.
 
-Run it with ComfyUI's Python: python examples/check_backbone.py vace
+Run it with ComfyUI's Python: python samples/check_backbone.py vace
 """
 
 import json
