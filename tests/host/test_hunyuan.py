@@ -6,8 +6,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from samples.queue_workflow import QueueError
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
+from samples.queue_workflow import QueueError
 from tests import tiny
 from tests.host import in_process
 from tools.graphs import Graph

@@ -8,8 +8,8 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 
-from samples.queue_workflow import QueueError, queue, wait
 from fw_core import video
+from samples.queue_workflow import QueueError, queue, wait
 from tools.graphs import Graph
 from tools.paths import PACK
 
