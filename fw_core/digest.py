@@ -7,6 +7,8 @@ import torch
 from blake3 import blake3
 from torch import Tensor
 
+from fw_core.progress import Progress, silent
+
 _BYTES = 16
 
 
@@ -22,13 +24,15 @@ def digest(*parts: object) -> str:
     return blake3(json.dumps(parts, sort_keys=True, default=_tensor_digest).encode()).hexdigest(_BYTES)
 
 
-def file_digest(path: Path, length: int | None = None) -> str:
-    """Of its first `length` bytes, or all."""
-    hasher, left = blake3(max_threads=blake3.AUTO), path.stat().st_size if length is None else length
+def file_digest(path: Path, length: int | None = None, progress: Progress = silent) -> str:
+    """The digest of a file's first `length` bytes, or of all of it. Progress is in bytes."""
+    hasher = blake3(max_threads=blake3.AUTO)
+    left = total = path.stat().st_size if length is None else length
     with path.open("rb") as file:  # not mapped, which would count a long video as memory in use
         while block := file.read(min(left, 1 << 22)):
             hasher.update(block)
             left -= len(block)
+            progress(total - left, total)
     return hasher.hexdigest(_BYTES)
 
 

@@ -1,5 +1,6 @@
 """What the nodes take from ComfyUI: its folders, its progress bar and its Cancel button."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,12 @@ def home() -> Path:
 
 def open_store() -> Store:
     return Store(home() / "store")
+
+
+def is_stock(node_type: str) -> bool:
+    """Whether a node ships with the host."""
+    node = import_module("nodes").NODE_CLASS_MAPPINGS.get(node_type)
+    return node is not None and not str(getattr(node, "RELATIVE_PYTHON_MODULE", "")).startswith("custom_nodes")
 
 
 def check_cancel() -> None:

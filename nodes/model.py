@@ -1,5 +1,6 @@
 """FW Load Model."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from comfy_api.latest import io
@@ -10,13 +11,24 @@ from fw_core.words import counted
 
 from . import edges
 from .backbones import demo, h3, hunyuan, ltx, storymem, svi, vace
-from .backbones.fingerprint import upstream_digest
+from .backbones.fingerprint import origin_of
 from .backbones.wiring import Wiring
 from .host import CATEGORY
 from .report import report
 
 # Each has `inputs()` and `load(wiring)`.
 BACKBONES = {"demo": demo, "vace": vace, "h3": h3, "storymem": storymem, "svi": svi, "ltx": ltx, "hunyuan": hunyuan}
+
+
+@dataclass(frozen=True)
+class LoadedModel(Model):
+    """A model on an edge, which tells the host what weights are behind it."""
+
+    patchers: tuple[Any, ...] = ()
+
+    def get_models(self) -> list[Any]:
+        """The host calls this to learn which weights the running prompt uses, and frees others first."""
+        return list(self.patchers)
 
 
 class FWLoadModel(io.ComfyNode):
@@ -56,7 +68,7 @@ class FWLoadModel(io.ComfyNode):
             raise FilmWeaverError(f"Set `backbone` to one of {', '.join(BACKBONES)}.")
         graph = cls.hidden.dynprompt
         links = graph.get_node(cls.hidden.unique_id)["inputs"]
-        wiring = Wiring(backbone, lambda name: upstream_digest(graph, links[name]), sampler, sigmas)
+        wiring = Wiring(backbone, lambda name: origin_of(graph, links[name]), sampler, sigmas)
         loaded = BACKBONES[backbone["backbone"]].load(wiring)
         about = loaded.description
         modes = sorted(map(int, about.modes))
@@ -65,4 +77,5 @@ class FWLoadModel(io.ComfyNode):
             f"Modes {', '.join(map(str, modes))}; up to {counted(about.most_references, 'keyframe')}",
             *(["With sound"] if about.sound else []),
         ]
-        return io.NodeOutput(Model(loaded, correct_drift), ui=report(lines, notices=wiring.notices, modes=modes))
+        model = LoadedModel(loaded, correct_drift, patchers=tuple(wiring.patchers))
+        return io.NodeOutput(model, ui=report(lines, notices=wiring.notices, modes=modes))

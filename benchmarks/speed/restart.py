@@ -1,10 +1,11 @@
 """What a restart costs: the pack's import, fingerprinting a model, and queueing an unchanged film."""
 
 import asyncio
+import os
 import sys
 from importlib import import_module
-
-import torch
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.speed.rows import compare, seconds, state
 from benchmarks.speed.server import fresh_server, run_seconds
@@ -41,14 +42,15 @@ def main() -> None:
         "0.1 s",
     )
 
-    weights = torch.nn.ParameterList(torch.full((10**7,), float(n), dtype=torch.float16) for n in range(700))
-    patcher = import_module("comfy.model_patcher").ModelPatcher(weights, torch.device("cpu"), torch.device("cpu"))
-    fingerprint = next(module for name, module in sys.modules.items() if name.endswith("backbones.fingerprint"))
-    state(
-        "Fingerprinting 14 GB of weights in memory",
-        f"{seconds(lambda: fingerprint.weights_digest(patcher)):.1f} s",
-        "5 s",
-    )
+    files = next(module for name, module in sys.modules.items() if name.endswith("backbones.model_files"))
+    with TemporaryDirectory() as folder:
+        import_module("folder_paths").set_output_directory(folder)
+        path = Path(folder) / "model.safetensors"
+        with path.open("wb") as file:
+            file.writelines(os.urandom(10**7) for _ in range(400))
+        first = seconds(lambda: files.content_digest(path))
+        again = seconds(lambda: files.content_digest(path))
+    state("Identifying a 4 GB model, the first time and afterwards", f"{first:.1f} s, {again * 1000:.1f} ms", "5 s")
 
 
 if __name__ == "__main__":

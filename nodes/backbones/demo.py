@@ -76,7 +76,8 @@ def build_model(architecture: Architecture, weights: dict[str, Tensor], shift: f
     config.sampling_settings["shift"] = shift
     config.set_inference_dtype(torch.float32, None)
     model = config.get_model(weights)
-    model.diffusion_model.load_state_dict(weights)
+    # With dynamic VRAM a layer keeps the dtype of what is loaded into it, and the file is in fp16.
+    model.diffusion_model.load_state_dict({name: weight.float() for name, weight in weights.items()})
     devices = comfy.model_management.get_torch_device(), comfy.model_management.unet_offload_device()
     return comfy.model_patcher.ModelPatcher(model, *devices)
 
@@ -91,6 +92,7 @@ def load(wiring: Wiring) -> WeaveBackbone:
         raise FilmWeaverError(f"{name} is not a demo model. Use Load Diffusion Model and the hunyuan backbone.")
     architecture = checkpoint.header.architecture
     model = build_model(architecture, checkpoint.transformer, demo.SHIFT)
+    wiring.patchers.append(model)
     previews = model.model.latent_format  # this model's own copy
     previews.latent_rgb_factors, previews.latent_rgb_factors_bias = PREVIEW_MATRIX, PREVIEW_BIAS
     previews.taesd_decoder_name = None

@@ -1,24 +1,28 @@
 """A digest of a MODEL, CLIP or VAE that is the same after a restart and changes with anything that changes results.
 
-It joins the original weights, the LoRA patches on them, and the nodes that the model came through. The last is the
-only trace of patches that are code, such as a shift or an attention override.
+It covers the nodes that the model came through and the content of the files that they name. So it does not depend on
+the precision that the host chose to load in. Tensors are read only where no file accounts for them.
 """
 
-from functools import cache
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import comfy.utils
-import folder_paths
 import torch
 from comfy.weight_adapter import WeightAdapterBase
 from comfy_execution.graph_utils import is_link
 
 from fw_core.digest import digest
+from fw_core.progress import reported
 
-# All that these nodes load is in the digested weights, so their files' names are left out.
-_WEIGHT_LOADERS = {
+from ..host import ProgressBar, is_stock
+from .model_files import content_digest, input_files, is_lora, model_files, was_replaced
+
+# These nodes do nothing with a file but load it, so its name is left out.
+_LOADERS = {
     "CheckpointLoaderSimple",
     "CLIPLoader",
     "DualCLIPLoader",
@@ -30,7 +34,83 @@ _WEIGHT_LOADERS = {
     "UnetLoaderGGUF",
     "VAELoader",
 }
+_LOADER_FOLDERS = {
+    "ckpt_name": "checkpoints",
+    "clip_name": "text_encoders",
+    "clip_name1": "text_encoders",
+    "clip_name2": "text_encoders",
+    "text_encoder": "text_encoders",
+    "lora_name": "loras",
+    "unet_name": "diffusion_models",
+    "vae_name": "vae",
+}
+_PATCHES_FROM_MEMORY = {"LoraModelLoader"}  # a stock node that applies a LoRA which was trained in the graph
 _base_digests: WeakKeyDictionary[torch.nn.Module, str] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a value on an edge came from: a digest of the nodes behind it, and what their files account for."""
+
+    digest: str = ""
+    weights_from_files: bool = False
+    patches_from_files: bool = False
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every string in a widget's value. Some packs keep a stack of LoRAs in one widget."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+class _Upstream:
+    """A walk back from one node of the host's graph."""
+
+    def __init__(self, graph: Any) -> None:
+        self._graph = graph
+        self._digests: dict[str, str] = {}
+        self.kinds: set[str] = set()
+        self.models: list[Path] = []
+
+    def _typed(self, kind: str, name: str, value: Any) -> Any:
+        """What stands for a widget's value in the digest."""
+        folder = _LOADER_FOLDERS.get(name) if kind in _LOADERS else None
+        models = [path for text in _texts(value) for path in model_files(text, folder)]
+        self.models += models
+        if folder and models:
+            return content_digest(models[0])
+        others = [path for text in _texts(value) for path in input_files(text)]
+        return [value, *map(content_digest, models + others)]
+
+    def digest(self, node_id: str) -> str:
+        if node_id not in self._digests:
+            node = self._graph.get_node(node_id)
+            kind = node["class_type"]
+            self.kinds.add(kind)
+            inputs = {
+                name: [self.digest(value[0]), value[1]] if is_link(value) else self._typed(kind, name, value)
+                for name, value in node["inputs"].items()
+            }
+            self._digests[node_id] = digest(kind, inputs)
+        return self._digests[node_id]
+
+
+def origin_of(graph: Any, link: Any) -> Origin:
+    """The origin of the output at the far end of `link`. Node ids play no part in it."""
+    walk = _Upstream(graph)
+    whole = digest(walk.digest(link[0]), link[1])
+    replaced = [path for path in walk.models if was_replaced(path)]
+    if replaced:
+        return Origin(whole)
+    transparent = all(kind in _LOADERS or is_stock(kind) for kind in walk.kinds)
+    return Origin(
+        whole,
+        weights_from_files=not all(map(is_lora, walk.models)),
+        patches_from_files=transparent and not walk.kinds & _PATCHES_FROM_MEMORY,
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -55,42 +135,19 @@ def original_weight(patcher: Any, name: str) -> Any:
     return patcher.backup[name].weight if name in patcher.backup else comfy.utils.get_attr(patcher.model, name)
 
 
-def _file_stamp(name: str) -> list[int]:
-    """The size and date of a model or input file of that name, for nodes whose loads cannot be seen."""
-    # On Windows, merely resolving a network path would connect to it.
-    if not Path(name).suffix or "\n" in name or len(name) > 255 or PureWindowsPath(name).drive:
-        return []
-    found = [folder_paths.get_full_path(kind, name) for kind in folder_paths.folder_names_and_paths]
-    if folder_paths.exists_annotated_filepath(name):
-        found.append(folder_paths.get_annotated_filepath(name))
-    return [number for path in found if path for number in (Path(path).stat().st_size, Path(path).stat().st_mtime_ns)]
+def _base_digest(patcher: Any) -> str:
+    if patcher.model not in _base_digests:
+        names = [name for name, _ in patcher.model.named_parameters()]
+        read = reported(names, len(names), ProgressBar())
+        _base_digests[patcher.model] = digest({name: _plain(original_weight(patcher, name)) for name in read})
+    return _base_digests[patcher.model]
 
 
-def upstream_digest(graph: Any, link: Any) -> str:
-    """Of the node at the far end of `link` and all before it, whatever their ids."""
-
-    @cache
-    def of_node(node_id: str) -> str:
-        node = graph.get_node(node_id)
-        inputs: dict[str, Any] = {}
-        for name, value in node["inputs"].items():
-            if is_link(value):
-                inputs[name] = [of_node(value[0]), value[1]]
-            elif node["class_type"] not in _WEIGHT_LOADERS:
-                inputs[name] = [value, _file_stamp(value)] if isinstance(value, str) else value
-            elif "_name" not in name and name != "text_encoder":
-                inputs[name] = value
-        return digest(node["class_type"], inputs)
-
-    return digest(of_node(link[0]), link[1])
-
-
-def weights_digest(patcher: Any) -> str | None:
-    """None for weights or patches of a kind that cannot be read."""
+def model_digest(patcher: Any, origin: Origin) -> str | None:
+    """A model's fingerprint, or None if it has tensors that no file accounts for and that cannot be read."""
     try:
-        if patcher.model not in _base_digests:
-            names = [name for name, _ in patcher.model.named_parameters()]
-            _base_digests[patcher.model] = digest({name: _plain(original_weight(patcher, name)) for name in names})
-        return digest(_base_digests[patcher.model], _plain(patcher.patches))
+        weights = None if origin.weights_from_files else _base_digest(patcher)
+        patches = None if origin.patches_from_files else _plain(patcher.patches)
+        return digest(origin.digest, weights, patches)
     except (TypeError, NotImplementedError):
         return None

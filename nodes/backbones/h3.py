@@ -22,6 +22,7 @@ from fw_core.video import SAMPLE_RATE
 
 from .public import Grid, PublicBackbone, StoringVae, length_input
 from .sampler import HostSampler, Sampling, recipe_input
+from .vram import as_a_node, on_edge_device
 from .wiring import Wiring, is_a, size_inputs
 
 RECIPES = {"standard": Sampling(20, "res_multistep"), "few-step LoRA": Sampling(4, "res_multistep")}
@@ -64,11 +65,13 @@ class H3(PublicBackbone):
         blocks, kept = (last["video"].shape[2] - _FIRST_LATENTS) // _BLOCK_LATENTS, overlap // self.grid.step
         start = Fraction((blocks - kept) * self.grid.step * _SOUND_LATENTS_A_SECOND, _FPS)
         late = float((ceil(start) - start) * _FPS / _SOUND_LATENTS_A_SECOND)
+        video = last["video"][:, :, (blocks - kept) * _BLOCK_LATENTS :]
         return [
-            {"resolved_frame_index": 0, "latent": last["video"][:, :, (blocks - kept) * _BLOCK_LATENTS :]},
-            {"resolved_frame_index": late, "audio_latent": last["sound"][..., ceil(start) :]},
+            {"resolved_frame_index": 0, "latent": on_edge_device(video)},
+            {"resolved_frame_index": late, "audio_latent": on_edge_device(last["sound"][..., ceil(start) :])},
         ]
 
+    @as_a_node()
     def _described(self, request: ChunkRequest, vaes: dict[str, Any]) -> Any:
         """The text encoder sees the references, so it cannot run ahead. A shot's chunks share one pass."""
         from comfy_extras.nodes_minimax_h3 import MiniMaxH3ReferenceToVideo
@@ -87,6 +90,7 @@ class H3(PublicBackbone):
             self._last = key, positive
         return self._last[1]
 
+    @as_a_node()
     def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
         from comfy_extras.nodes_minimax_h3 import EmptyMiniMaxH3LatentAV, MiniMaxH3AddGuide
 

@@ -12,6 +12,7 @@ from fw_core.weave.recipe import STAMP_KEY, Recipe, read_stamp
 
 from .fingerprint import original_weight
 from .sampler import HostSampler, Sampling
+from .vram import as_a_node
 from .weave_driver import WeaveSampler
 from .wiring import Wiring, is_a, size_inputs
 
@@ -36,10 +37,12 @@ class _Vae:
         self._vae, self._scaling = vae, scaling
         self.identity, self.latent_shape = identity, hunyuan.latent_shape(width, height)
 
+    @as_a_node()
     def encode(self, frames: Tensor) -> Tensor:
         latents: Tensor = self._scaling.process_in(self._vae.encode(frames).float())
         return latents
 
+    @as_a_node()
     def decode(self, latents: Tensor) -> Tensor:
         frames: Tensor = self._vae.decode(self._scaling.process_out(latents))[0]
         return frames
@@ -49,6 +52,7 @@ class _TextEncoders:
     def __init__(self, clip: Any, identity: str) -> None:
         self._clip, self.identity = clip, identity
 
+    @as_a_node()
     def __call__(self, prompt: str) -> Text:
         encoded = self._clip.encode_from_tokens(self._clip.tokenize(prompt), return_pooled=True, return_dict=True)
         tokens, mask = encoded["cond"], encoded.get("attention_mask")

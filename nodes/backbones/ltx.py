@@ -19,6 +19,7 @@ from fw_core.video import SAMPLE_RATE
 
 from .public import Grid, PublicBackbone, StoringVae, length_input, negative_input
 from .sampler import HostSampler, Sampling, recipe_input
+from .vram import as_a_node
 from .wiring import Wiring, is_a, size_inputs
 
 RECIPES = {
@@ -84,6 +85,7 @@ class Ltx(PublicBackbone):
         )
         super().__init__(wiring, description, sampler, wiring.identity(*names))
 
+    @as_a_node()
     def _sound_latent(self, request: ChunkRequest) -> dict[str, Any]:
         from comfy_extras.nodes_lt_audio import LTXVAudioVAEEncode, LTXVEmptyLatentAudio
 
@@ -137,11 +139,9 @@ class Ltx(PublicBackbone):
 
     def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
         sampler = self._sheet_sampler if request.references else self.sampler
-        video, sound = sampler(*self.conditioning(request), self.seed(request), on_step).unbind()
-        return {
-            "video": video[:, :, : (self.length_of(request) + 7) // 8],
-            "sound": sound,
-        }  # the sheet's latents come after
+        own = (self.length_of(request) + 7) // 8  # the sheet's latents come after these
+        video, sound = sampler(*self.conditioning(request), self.seed(request), on_step, previewed=own - 1).unbind()
+        return {"video": video[:, :, :own], "sound": sound}
 
 
 def inputs() -> list[Any]:

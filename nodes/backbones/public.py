@@ -19,6 +19,7 @@ from fw_core.prompts import Prompts
 from fw_core.store import Tensors
 
 from .sampler import HostSampler
+from .vram import as_a_node, on_edge_device
 from .wiring import Wiring
 
 _CODE_VERSION = 1  # raise it when the same inputs would give another chunk
@@ -62,7 +63,7 @@ class StoringVae:
         return getattr(self._vae, name)
 
     def encode(self, pixels: Tensor) -> Tensor:
-        return self._request.stored(self._vae.encode, pixels)
+        return on_edge_device(self._request.stored(as_a_node()(self._vae.encode), pixels))
 
 
 class PublicBackbone(ABC):
@@ -87,7 +88,7 @@ class PublicBackbone(ABC):
         parts = (description.name, sampler.identity, wiring.identity("clip"), self.length, self._negative)
         self.identity = digest(_CODE_VERSION, parts, identity)
         clip = self.clip
-        self._encoded = Prompts(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
+        self._encoded = Prompts(as_a_node()(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text))))
 
     def overlap(self, held: int, references: int) -> int:
         return self.grid.floor(min(held, self.most_overlap))
@@ -119,6 +120,7 @@ class PublicBackbone(ABC):
     def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
         """The whole clip's latents, with those of any references cut off."""
 
+    @as_a_node()
     def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
         overlap = self.overlap_of(request)
         frames = self.vae.decode(latents["video"])[0, overlap:]

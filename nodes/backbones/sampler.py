@@ -4,12 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import comfy.memory_management
-import comfy.model_management
-import comfy.model_prefetch
 import comfy.sample
 import comfy.samplers
-import comfy_aimdo.model_vbar
 import latent_preview
 from comfy_api.latest import io
 
@@ -17,6 +13,7 @@ from fw_core.backbone import OnStep
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 
+from .vram import as_a_node
 from .wiring import Wiring
 
 _MOST_STEPS = 200
@@ -62,14 +59,6 @@ def _shifted(model: Any, shift: float | None) -> Any:
     return ModelSamplingSD3().patch(model=model, shift=shift)[0]
 
 
-def _as_between_nodes() -> None:
-    """With dynamic VRAM the host lets go of a model's buffers after each node. One of ours does the work of many."""
-    if comfy.memory_management.aimdo_enabled:
-        comfy.model_management.reset_cast_buffers()
-        comfy.model_prefetch.cleanup_prefetch_queues()
-        comfy_aimdo.model_vbar.vbars_reset_watermark_limits()
-
-
 class HostSampler:
     """With two experts, the first takes the steps that start at `boundary` or above."""
 
@@ -96,7 +85,7 @@ class HostSampler:
             raise FilmWeaverError("`sigmas` must take at least one step and end at 0. Wire a whole schedule.")
         self.steps = len(self._sigmas) - 1
         self.handover = int((self._sigmas[:-1] >= boundary).sum()) if len(experts) > 1 else self.steps
-        sampler = wiring.upstream("sampler") if wiring.sampler else settings["sampler"]
+        sampler = wiring.upstream("sampler").digest if wiring.sampler else settings["sampler"]
         self.identity = digest(sampler, self._sigmas, self.cfg, self.handover)
 
     @classmethod
@@ -124,20 +113,26 @@ class HostSampler:
         on_step: OnStep,
         patch: Callable[[Any], Any] = lambda model: model,
         noise: Any = None,
+        previewed: int = -1,
     ) -> Any:
-        """Takes and gives latents as the stock nodes do. `patch` makes each expert's clone for this chunk."""
+        """Takes and gives latents as the stock nodes do. `patch` makes each expert's clone for this chunk.
+
+        Live previews show the latent at `previewed`. The host would show the first, which is a reference or the past.
+        """
         samples = latent["samples"]
         noise = comfy.sample.prepare_noise(samples, seed) if noise is None else noise
         previewer = latent_preview.get_previewer(self.experts[0].load_device, self.experts[0].model.latent_format)
 
         def callback(step: int, clean: Any, *_: Any) -> None:
-            picture = clean.tensors[0] if clean.is_nested else clean
+            video = clean.tensors[0] if clean.is_nested else clean
+            picture = video.narrow(2, previewed, 1)
             on_step(previewer and previewer.decode_latent_to_preview_image("JPEG", picture))
 
         stretches = self._sigmas[: self.handover + 1], self._sigmas[self.handover :]
         for model, sigmas in zip(self.experts, stretches, strict=False):
-            if len(sigmas) > 1:
-                _as_between_nodes()
+            if len(sigmas) < 2:
+                continue
+            with as_a_node():
                 samples = comfy.sample.sample_custom(
                     model=patch(model),
                     noise=noise,
@@ -152,6 +147,5 @@ class HostSampler:
                     disable_pbar=True,
                     seed=seed,
                 )
-                noise = comfy.sample.prepare_empty_noise(samples)
-        _as_between_nodes()
+            noise = comfy.sample.prepare_empty_noise(samples)
         return samples

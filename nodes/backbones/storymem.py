@@ -5,6 +5,7 @@ The LoRA was only trained with keyframes, so without any this is plain I2V, and 
 
 import re
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import comfy.sd
@@ -16,12 +17,12 @@ from torch import Tensor
 
 from fw_core.backbone import ChunkRequest, OnStep
 from fw_core.caches import Mode
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.pictures import contain, to_floats
 from fw_core.store import Tensors
 
 from . import wan
+from .model_files import content_digest
 from .public import PublicBackbone, StoringVae
 from .sampler import HostSampler, Sampling, recipe_input
 from .wiring import Wiring
@@ -73,9 +74,10 @@ class StoryMem(PublicBackbone):
         for model, name in zip(experts, (settings["high_noise_lora"], settings["low_noise_lora"]), strict=True):
             if not name.lower().endswith(_SAFETENSORS):
                 raise FilmWeaverError(f"{name} is a pickle, which can hold code. Choose a .safetensors file.")
-            weights = comfy.utils.load_torch_file(folder_paths.get_full_path_or_raise("loras", name))
+            path = folder_paths.get_full_path_or_raise("loras", name)
+            weights = comfy.utils.load_torch_file(path)
             remembering.append(with_lora(model, name, weights, settings["lora_strength"]))
-            loras.append(digest(weights))
+            loras.append(content_digest(Path(path)))
         if loras[0] == loras[1]:
             raise FilmWeaverError(
                 "The two LoRAs are the same. Choose StoryMem's high noise file and its low noise file."

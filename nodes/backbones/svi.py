@@ -13,6 +13,7 @@ from fw_core.store import Tensors
 from . import wan
 from .public import PublicBackbone, StoringVae
 from .sampler import HostSampler, Sampling, recipe_input
+from .vram import on_edge_device
 from .wiring import Wiring
 
 RECIPES = {
@@ -36,7 +37,7 @@ class Svi(PublicBackbone):
         else:
             chosen = [to_floats([contain(picture, self.width, self.height)]) for picture in request.references]
             last = next(past.latents(), None)
-            motion = last["video"] if last else vae.encode(past.pictures(self.most_overlap))
+            motion = on_edge_device(last["video"]) if last else vae.encode(past.pictures(self.most_overlap))
             known = torch.cat([vae.encode(chosen[0] if chosen else past.first_picture()), motion[:, :, -1:]], 2)
         latents = torch.cat([known, wan.nothing(known, (self.length_of(request) + 3) // 4 - known.shape[2])], 2)
         return wan.given(self.prompts(request), latents, 1)

@@ -11,7 +11,7 @@ from fw_core.backbone import MOST_SIDE
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 
-from .fingerprint import weights_digest
+from .fingerprint import Origin, model_digest
 
 
 def size_inputs(width: int, height: int, multiple: int) -> list[Any]:
@@ -26,13 +26,17 @@ def is_a(value: object, class_name: str) -> bool:
 
 @dataclass
 class Wiring:
-    """`settings` holds the backbone's own inputs. `upstream` digests the nodes behind the input of a full name."""
+    """`settings` holds the backbone's own inputs. `upstream` gives the origin of the input of a full name.
+
+    `patchers` gathers the models that the backbone uses.
+    """
 
     settings: dict[str, Any]
-    upstream: Callable[[str], str]
+    upstream: Callable[[str], Origin]
     sampler: Any = None
     sigmas: Any = None
     notices: list[str] = field(default_factory=list)
+    patchers: list[Any] = field(default_factory=list)
 
     def checked(self, name: str, fits: Callable[[Any], bool], wanted: str) -> Any:
         """The input of that name, or None if it is optional and unwired."""
@@ -48,8 +52,10 @@ class Wiring:
             if (value := self.settings.get(name)) is None:
                 parts.append(None)
                 continue
-            weights = weights_digest(getattr(value, "patcher", value))
-            if weights is None:
+            patcher = getattr(value, "patcher", value)
+            self.patchers.append(patcher)
+            fingerprint = model_digest(patcher, self.upstream(f"backbone.{name}"))
+            if fingerprint is None:
                 self.notices.append(f"The weights on `{name}` cannot be identified, so a restart samples again.")
-            parts.append([weights or token_hex(16), self.upstream(f"backbone.{name}")])
+            parts.append(fingerprint or token_hex(16))
         return digest(parts)

@@ -1,8 +1,10 @@
 """Loading each backbone on tiny parts, with no server."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import cached_property
 from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -33,31 +35,38 @@ def request(backbone, prompt="a fox", references=(), past=None):
 
 
 class Host:
-    def __init__(self, package, base):
+    def __init__(self, package, base, loading=nullcontext):
         self._package, self._parts, self.loras = package, {}, base / "models" / "loras"
+        self._loading = loading
         self.loras.mkdir(parents=True)
         for seed, level in enumerate(("high", "low")):
             save_file(lora(*WAN_LAYER, seed, prefix="base_model.model."), self.loras / f"{level}.safetensors")
+
+    def fresh(self, base, loading=nullcontext):
+        """A host that builds its parts anew, and loads models inside the context `loading`."""
+        return Host(self._package, base, loading)
 
     def module(self, name):
         return import_module(f"{self._package}.{name}")
 
     def parts(self, family):
         if family not in self._parts:
-            with torch.inference_mode():
-                self._parts[family] = import_module("tests.host.tiny_pack.families").FAMILIES[family]()
+            families = import_module("tests.host.tiny_pack.families")
+            with torch.inference_mode(), patch.object(families, "loading", self._loading):
+                self._parts[family] = families.FAMILIES[family]()
         return self._parts[family]
 
     def with_lora(self, model, weights):
         return import_module("comfy.sd").load_lora_for_models(model, None, weights, 1.0, 0)[0]
 
     def stock_loaded(self, checkpoint):
-        return import_module("comfy.sd").load_diffusion_model_state_dict(
-            dict(checkpoint.transformer), {"dtype": torch.float32}
-        )
+        with self._loading():
+            return import_module("comfy.sd").load_diffusion_model_state_dict(
+                dict(checkpoint.transformer), {"dtype": torch.float32}
+            )
 
     def wiring(self, settings, **edges):
-        return self.module("wiring").Wiring(settings, lambda name: "", **edges)
+        return self.module("wiring").Wiring(settings, lambda name: self.module("fingerprint").Origin(), **edges)
 
     def _wired(self, name):
         if name == "demo":
@@ -92,7 +101,7 @@ class Host:
         checkpoint.transformer[STAMP_KEY] = stamp(checkpoint.transformer[STAMP_KEY], Recipe())
         return self.stock_loaded(checkpoint)
 
-    def load(self, name, edges=(), steps=3, **changes):
+    def settings(self, name, steps=3):
         """With the backbone's first recipe, cut to a few steps."""
         module = self.module(name)
         if hasattr(module, "RECIPES"):
@@ -101,4 +110,10 @@ class Host:
             settings = {"recipe": values | {"recipe": recipe, "steps": steps}}
         else:
             settings = {"steps": steps, "sampler": "euler", "scheduler": "simple"}
-        return module.load(self.wiring(settings | self._wired(name) | changes, **dict(edges)))
+        return settings | self._wired(name)
+
+    def load(self, name, edges=(), steps=3, **changes):
+        wiring = self.wiring(self.settings(name, steps) | changes, **dict(edges))
+        # StoryMem's only load here is of its LoRA files, which with dynamic VRAM the host maps through a card's driver.
+        with nullcontext() if name == "storymem" else self._loading():
+            return self.module(name).load(wiring)

@@ -119,3 +119,13 @@ def test_the_store_sees_every_change_to_a_model_and_nothing_else(server):
     server.restart()
     assert [sampled(server, **options) for options in reversed(variants)] == [0] * len(variants)
     assert sampled(server, loras=[("renamed", 1.0)]) == 0
+
+
+def test_a_file_that_is_replaced_under_a_running_server_is_never_taken_for_the_old_or_the_new(server):
+    path = server.models / "loras" / "training.safetensors"
+    save_file(lora(5), path)
+    assert sampled(server, loras=[("training", 1.0)]) == 1
+    save_file(lora(6), path)
+    assert sampled(server, loras=[("training", 0.9)]) == 1  # the host's loader still holds the old weights
+    server.restart()
+    assert [sampled(server, loras=[("training", strength)]) for strength in (0.9, 1.0)] == [1, 1]

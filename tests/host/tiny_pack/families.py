@@ -3,6 +3,7 @@
 import io
 import json
 from collections import namedtuple
+from contextlib import nullcontext
 from functools import cache, partial
 from unittest.mock import patch
 
@@ -24,12 +25,13 @@ from comfy.supported_models_base import ClipTarget
 from comfy.text_encoders import hunyuan_video, llama, lt, minimax, qwen3vl, wan
 
 Parts = namedtuple("Parts", "model second clip vae audio_vae", defaults=[None] * 5)
+loading = nullcontext  # the context in which the stock loaders run
 FP32 = {"dtype": torch.float32}
 ONE_HEAD = {"intermediate_size": 8, "num_attention_heads": 1, "num_key_value_heads": 1}
 
 
 def randomised(module, seed=0):
-    """The host leaves weights uninitialised. Of the buffers, only statistics and frequencies are loaded from files."""
+    """The host leaves weights uninitialised, with those buffers that it loads from files."""
     rng = torch.Generator().manual_seed(seed)
     loaded = [
         (name, buffer)
@@ -45,13 +47,17 @@ def randomised(module, seed=0):
         else:
             values = 0.7 + 0.05 * values
         weight.data.copy_(values)
+    for name, buffer in module.named_buffers():
+        if name.endswith("zero_k_bias"):  # in H3's audio encoder
+            buffer.zero_()
     return module.eval()
 
 
 def model(network, config, seed=0):
     """Through the stock loader, which takes from the metadata whatever it cannot tell from the shapes."""
     weights = randomised(network(**config, **FP32, operations=comfy.ops.disable_weight_init), seed).state_dict()
-    return comfy.sd.load_diffusion_model_state_dict(weights, FP32, {"config": json.dumps({"transformer": config})})
+    with loading():
+        return comfy.sd.load_diffusion_model_state_dict(weights, FP32, {"config": json.dumps({"transformer": config})})
 
 
 def clip(tokenizer, encoder, options, **arguments):
@@ -61,7 +67,9 @@ def clip(tokenizer, encoder, options, **arguments):
 
 
 def vae(network, metadata=None):
-    return comfy.sd.VAE(randomised(network).state_dict(), metadata=metadata, **FP32)
+    weights = randomised(network).state_dict()
+    with loading():
+        return comfy.sd.VAE(weights, metadata=metadata, **FP32)
 
 
 def shrunk(module, name, **sizes):
