@@ -5,7 +5,9 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from pathlib import Path
+from threading import Thread
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -22,6 +24,7 @@ Answer = TypeVar("Answer", bound=BaseModel)
 KEY_VARIABLE = "FILMWEAVER_API_KEY"
 TIMEOUT_SECONDS = 600.0
 RETRIES = 8  # by the client, with back-off or as Retry-After says: time-outs, rate limits and server faults
+_POLL_SECONDS = 0.2
 _ATTEMPTS = 3  # at a reply that is whole and well formed
 _TOKENS = 8192  # a reasoning model's thinking counts too
 _CAP, _NO_ROOM = "max_completion_tokens", re.compile("max_(completion_)?tokens|context length")
@@ -52,7 +55,9 @@ def _content(item: str | bytes) -> dict[str, Any]:
 
 
 class Captioner:
-    def __init__(self, endpoint: str, model: str, replies: Path) -> None:
+    """While a request is out, `waiting` is called several times a second. What it raises ends the request."""
+
+    def __init__(self, endpoint: str, model: str, replies: Path, waiting: Callable[[], None] = lambda: None) -> None:
         require("Captioning", openai="openai")
         from openai import Omit, OpenAI
 
@@ -60,6 +65,7 @@ class Captioner:
             raise FilmWeaverError("The endpoint must start with http:// or https://, as in http://127.0.0.1:8080/v1.")
         self.model, self._replies, self._key = model, replies, os.environ.get(KEY_VARIABLE, "").strip()
         account: Any = {"OpenAI-Organization": Omit(), "OpenAI-Project": Omit()}  # also read from the environment
+        self._waiting = waiting
         self._client = OpenAI(
             base_url=endpoint,
             api_key=self._key or "none",  # local servers need none, but the client wants one
@@ -71,12 +77,31 @@ class Captioner:
     def _redacted(self, text: str) -> str:
         return text.replace(self._key, "***") if self._key else text
 
+    def _completion(self, request: dict[str, Any]) -> Any:
+        """The client blocks, so it is given a thread, which must not keep the process from ending."""
+        outcome: Future[Any] = Future()
+
+        def send() -> None:
+            try:
+                outcome.set_result(self._client.chat.completions.create(**request))
+            except Exception as error:  # noqa: BLE001 (it is raised again in the caller's thread)
+                outcome.set_exception(error)
+
+        Thread(target=send, daemon=True).start()
+        try:
+            while not wait([outcome], _POLL_SECONDS).done:
+                self._waiting()
+        finally:
+            if not outcome.done():
+                self._client.close()  # so that it tries no more
+        return outcome.result()
+
     def _send(self, request: dict[str, Any]) -> _Reply:
         import openai
 
         carry_on = "Finished work is kept, so run the same command to carry on."
         try:
-            completion = self._client.chat.completions.create(**request)
+            completion = self._completion(request)
         except openai.APIStatusError as error:
             said = f"The endpoint answered {error.status_code}: {self._redacted(str(error.body or '')):.300}"
             if error.status_code == 400 and _CAP in request and _NO_ROOM.search(said):  # vLLM does not lower it itself
@@ -145,8 +170,10 @@ class Captioner:
         raise Unanswered(f"The captioner gave no usable answer in {_ATTEMPTS} tries. {problem}")
 
 
-def named_captioner(endpoint: str | None, model: str | None, replies: Path) -> Captioner | None:
+def named_captioner(
+    endpoint: str | None, model: str | None, replies: Path, waiting: Callable[[], None] = lambda: None
+) -> Captioner | None:
     """None if the user has named none."""
     if bool(endpoint) != bool(model):
         raise FilmWeaverError("Give both the endpoint and the captioner, which is the name of the model there.")
-    return Captioner(endpoint, model, replies) if endpoint and model else None
+    return Captioner(endpoint, model, replies, waiting) if endpoint and model else None

@@ -1,5 +1,6 @@
 """Shots joined into one video file. Nothing is blended across a cut."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from fractions import Fraction
@@ -17,20 +18,32 @@ from fw_core.progress import Progress, part_of, reported, silent
 from fw_core.store import Store
 
 MOST_FPS = 120
+_NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (15, 24, 30, 48, 60, 120)]
+
+
+def _typed_rate(fps: float) -> Fraction:
+    """The rate that a typed number means: 29.97 is how people write 30000/1001, and 23.98 is 24000/1001."""
+    return next((rate for rate in _NTSC_RATES if abs(fps - rate) < 0.005), Fraction(fps).limit_denominator(1000))
 
 
 def film_format(shots: Sequence[Shot], width: int = 0, height: int = 0, fps: float = 0) -> Format:
-    """What is left at 0 is the first shot's, and one side alone keeps its shape. Sides are even, as players need."""
+    """The format to deliver. Sides are even, as players need, and one side alone keeps the shape.
+
+    What is left at 0 is the largest shot's size, and the rate that most of the film runs at.
+    """
     if not shots:
         raise FilmWeaverError("The film has no shots. Add one with FW Append Shot.")
     if not (0 <= min(width, height) <= max(width, height) <= MOST_SIDE and (fps == 0 or 1 <= fps <= MOST_FPS)):
         raise FilmWeaverError(f"Set the width and height from 0 to {MOST_SIDE}, and fps to 0 or from 1 to {MOST_FPS}.")
-    first = shots[0].format
-    scale = width / first.width or height / first.height or 1
-    width, height = width or max(round(first.width * scale), 1), height or max(round(first.height * scale), 1)
-    ntsc = Fraction(round(fps) * 1000, 1001)  # 29.97 is how people write 30000/1001
-    rate = ntsc if abs(fps - ntsc) < 0.002 else Fraction(fps).limit_denominator(1000)
-    return Format(width + width % 2, height + height % 2, rate or first.fps)
+    largest = max((shot.format for shot in shots), key=lambda form: form.width * form.height)
+    scale = width / largest.width or height / largest.height or 1
+    width = width or max(round(largest.width * scale), 1)
+    height = height or max(round(largest.height * scale), 1)
+    seconds_at: dict[Fraction, Fraction] = defaultdict(Fraction)
+    for shot in shots:
+        seconds_at[shot.format.fps] += shot.seconds
+    rate = _typed_rate(fps) or max(seconds_at, key=seconds_at.__getitem__)
+    return Format(width + width % 2, height + height % 2, rate)
 
 
 def cuts(shots: Sequence[Shot], fps: Fraction) -> list[int]:
@@ -48,10 +61,15 @@ def _conformed(store: Store, shot: Shot, form: Format, count: int, start: int) -
             made = due
 
 
+def _segment_key(shot: Shot, form: Format, count: int, kind: str, skip: int) -> str:
+    encoding = video.DELIVERY[kind]
+    return digest(astuple(encoding), [chunk.clip for chunk in shot.chunks], shot.frames, skip, str(form), count)
+
+
 def _segment(store: Store, shot: Shot, form: Format, count: int, kind: str, progress: Progress, skip: int = 0) -> Path:
     """One shot's picture as it is delivered. It is kept, so that exporting after a retake encodes only that shot."""
     encoding = video.DELIVERY[kind]
-    key = digest(astuple(encoding), [chunk.clip for chunk in shot.chunks], shot.frames, skip, str(form), count)
+    key = _segment_key(shot, form, count, kind, skip)
     pictures = reported(_conformed(store, shot, form, count, skip), count, progress)
     store.intact(kind, key)  # so that a damaged one is made again
     return store.keep(kind, key, lambda draft: video.write(draft, pictures, form.fps, encoding))
@@ -115,6 +133,12 @@ def export(
     return placed[-1].stop
 
 
+def preview_keys(shot: Shot, start: int = 0) -> tuple[str, str]:
+    """The keys of a shot's preview from frame `start`: its picture alone, and with its sound."""
+    picture = _segment_key(shot, film_format([shot]), shot.frames - start, "mp4", start)
+    return picture, digest(picture, [chunk.sound for chunk in shot.chunks])
+
+
 def preview(store: Store, shot: Shot, start: int = 0, progress: Progress = silent) -> Path:
     """A disposable MP4 in the store, of a shot from frame `start`."""
     form = film_format([shot])
@@ -122,5 +146,5 @@ def preview(store: Store, shot: Shot, start: int = 0, progress: Progress = silen
     if not shot.heard:
         return picture
     blocks = store.sound(shot, sound.samples_in(start, form.fps))
-    key = digest(picture.stem, [chunk.sound for chunk in shot.chunks])
+    _, key = preview_keys(shot, start)
     return store.keep("mp4", key, lambda draft: video.join(draft, [picture], form.fps, video.DELIVERY["mp4"], blocks))

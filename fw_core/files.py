@@ -12,6 +12,7 @@ from secrets import token_hex
 
 from safetensors import SafetensorError
 
+from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 
 DAY_SECONDS = 24 * 3600
@@ -68,7 +69,12 @@ def remove_stale_drafts(folder: Path) -> None:
             draft.unlink()
 
 
+def shortened(name: str, length: int) -> str:
+    """A name of at most `length` characters. One that is cut ends in a digest of all of it, so no two become one."""
+    return name if len(name) <= length else f"{name[: length - 9]}-{digest(name)[:8]}"
+
+
 def safe_name(text: str) -> str:
     """One part of a path, which Windows takes too. A name that is already safe stays as it is."""
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", unicodedata.normalize("NFC", text))
-    return _DEVICES.sub(r"\1_", name.strip(" ."))[:_MOST_CHARACTERS].strip(" .") or "_"
+    return shortened(_DEVICES.sub(r"\1_", name.strip(" .")), _MOST_CHARACTERS) or "_"

@@ -1,9 +1,12 @@
 """A saved film: a folder with a manifest for each version, and a store of only what those name."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -19,15 +22,20 @@ from fw_core.progress import Progress, reported, silent
 from fw_core.seal import is_intact
 from fw_core.store import Entry, Store, entry_path
 
+_NUMBERED = re.compile(r"film_([0-9]{4,6})")
 _LEAST_FPS, _MOST_FPS = 0.01, 1000
 _MOST_SHOT_SECONDS, _MOST_BYTES = 24 * 3600, 10**8
 
 
 class Manifest(BaseModel):
-    """`digests` has each file's, by its path in the folder, so that a bad copy is noticed."""
+    """`digests` has each file's, by its path in the folder, so that a bad copy is noticed.
+
+    The command line's `title` is the name of its files, and `script_title` is the title that the name was made from.
+    """
 
     version: Literal[1] = 1
     title: str = ""
+    script_title: str | None = None
     film: Film
     digests: dict[str, str] = {}
 
@@ -52,8 +60,29 @@ def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
     return found
 
 
+def is_someone_elses(path: Path) -> bool:
+    """Whether a file is sound JSON of another kind than a manifest. One that cannot be read may be a damaged film."""
+    try:
+        found = json.loads(path.read_bytes()) if path.stat().st_size <= _MOST_BYTES else None
+    except (OSError, ValueError, RecursionError):
+        return False
+    return not (isinstance(found, dict) and {"version", "film"} <= found.keys())
+
+
+def versions(folder: Path) -> dict[int, Path]:
+    """A folder's manifests in order, by version number.
+
+    A saved version has its number in its name, and keeps it whatever is deleted. The command line's films, which are
+    named by title, take the lowest numbers that are left.
+    """
+    numbered = {int(found[1]): path for path in folder.glob("film_*.json") if (found := _NUMBERED.fullmatch(path.stem))}
+    titled = [path for path in sorted(folder.glob("film-*.json")) if not is_someone_elses(path)]
+    spare = (number for number in count(1) if number not in numbered)
+    return dict(sorted((numbered | dict(zip(spare, titled, strict=False))).items()))
+
+
 def manifests(folder: Path) -> list[Path]:
-    return sorted(folder.glob("film[-_]*.json"))
+    return list(versions(folder).values())
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -92,23 +121,25 @@ def save_film(store: Store, film: Film, folder: Path, progress: Progress = silen
             own.intact(*entry)  # saving again mends a damaged copy
             copy = own.keep(*entry, partial(shutil.copyfile, store.existing(*entry)))
             digests[copy.relative_to(folder).as_posix()] = file_digest(copy)
-    earlier = manifests(folder)
-    if earlier and read_manifest(earlier[-1]).film == film:
-        return len(earlier)
-    # After the last name, whatever has been deleted or added by hand.
-    last = earlier[-1].stem if earlier else "film_0000"
-    number = int(last[5:]) + 1 if last[5:].isdecimal() else len(earlier) + 1
-    write_manifest(folder / f"film_{number:04}.json", Manifest(title=folder.name, film=film, digests=digests))
-    return len(earlier) + 1
+    earlier = versions(folder)
+    latest = max(earlier, default=0)
+    with suppress(FilmWeaverError):  # a version that cannot be read is left as it is, under the new one
+        if latest and read_manifest(earlier[latest]).film == film:
+            return latest
+    write_manifest(folder / f"film_{latest + 1:04}.json", Manifest(title=folder.name, film=film, digests=digests))
+    return latest + 1
 
 
 def chosen_manifest(folder: Path, version: int = 0) -> Path:
-    """With `version` at 0, the latest."""
-    if not (found := manifests(folder)):
+    """The manifest of a version, or with 0 of the latest."""
+    if not (found := versions(folder)):
         raise FilmWeaverError(f"{folder} holds no saved film. Choose a folder from FW Save Film or `render`.")
-    if not 0 <= version <= len(found):
-        raise FilmWeaverError(f"{folder.name} has no version {version}. Choose 1 to {len(found)}, or 0 for the latest.")
-    return found[version - 1]
+    if version and version not in found:
+        listed = ", ".join(map(str, found))
+        raise FilmWeaverError(
+            f"{folder.name} has no version {version}. Choose 0 for the latest, or one of {listed:.200}."
+        )
+    return found[version or max(found)]
 
 
 def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:

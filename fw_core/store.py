@@ -34,6 +34,7 @@ SUFFIXES = {
     "takes": ".json",
     "locks": ".json",
     "boards": ".json",
+    "outlines": ".json",
     "mp4": ".mp4",
     "webm": ".webm",
     "prores": ".mov",

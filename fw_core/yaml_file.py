@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from fw_core.errors import FilmWeaverError
+from fw_core.errors import FilmWeaverError, LineError
 from fw_core.strict import plain_key
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -27,16 +27,28 @@ _HINTS = (
     (["mapping values", "\u201c"], "Put text that has a colon in straight quotes, as curly ones are only text"),
     (["mapping values"], "Put text that has a colon in quotes"),
     (["alias"], "Put text that starts with * in quotes"),
-    (["expected ':'"], "Start each item of a list with a dash, and indent any further lines of its text"),
+    (["expected ':'"], "Put a colon after a key and a dash before an item, and indent any further lines of a text"),
+    (["quoted scalar", "end of stream"], "Close the quote that opens here"),
+    (["while parsing a flow"], "Close the bracket that opens here, and put text that has a bracket in quotes"),
     (["another document"], "`---` parts shots only in a plain text script, which has no keys"),
     (["expected <block end>"], "Check the indentation, and put text that starts with a quote or a bracket in quotes"),
 )
+# With these, YAML notices a fault only on a later line than the one where it began.
+_BEGUN_EARLIER = ("simple key", "quoted scalar", "while parsing a flow")
+_NEXT_ENTRY = re.compile(r"\n( *)(?:- |[\w ]+:(?:\s|$))")
+_KEY_WITHOUT_COLON = re.compile(r"(?:\A(?=prompt )|\n *(?=(?:seconds|seed|take) [\d.]+s? *$))\w+", re.M)
 _PLAINER = {
     "missing": "This key is missing. Add it.",
     "model_type": "Write this as `key: value` lines.",
     "list_type": "Write this as a list, with a dash in front of each item.",
     "string_type": "This should be text. Put it in quotes.",
 }
+
+
+def _fault(token: Any, problem: str, before: str = "") -> yaml.MarkedYAMLError:
+    """An error at the line where a token starts, or where its first part, `before`, ends."""
+    line = token.start_mark.line + before.count("\n")
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=yaml.Mark("", 0, line, 0, None, 0))
 
 
 class _Loader(yaml.BaseLoader):
@@ -50,11 +62,36 @@ class _Loader(yaml.BaseLoader):
 
     fetch_anchor = fetch_tag
 
+    def _typed(self, token: Any) -> str:
+        return str(self.buffer[token.start_mark.index : token.end_mark.index])
+
+    def scan_flow_scalar(self, style: Any) -> Any:
+        """A quote that is left open would run on to the next quote, and swallow the shots between."""
+        token: Any = super().scan_flow_scalar(style)
+        if any(len(entry[1]) <= self.indent for entry in _NEXT_ENTRY.finditer(self._typed(token))):
+            raise _fault(token, "this quote is not closed. Close it with a straight quote")
+        return token
+
     def scan_plain(self) -> Any:
-        """A `#` that may be part of the text, as in `take #2` or `Room # 5`, would silently cut off the rest."""
+        """Refuses text that YAML would silently run together or cut short."""
+        key_here = self.possible_simple_keys.get(0)
+        may_be_a_key = key_here is not None and key_here.index == self.index
         token: Any = super().scan_plain()
-        if self.peek() != "#":
-            return token
+        typed = self._typed(token)
+        runs_into_a_key = "\n" in typed and self.peek() == ":"
+        if may_be_a_key and (runs_into_a_key or (re.match(r"\w+ *\n *- ", typed) and self.indent < 0)):
+            raise _fault(token, "this line has no colon. Write it as `key: value`, such as `prompt: A man runs`")
+        if dash := re.search(r"\n *- ", typed):
+            problem = "this dash is indented too far. Line it up with the others or, if it is text, use quotes"
+            raise _fault(token, problem, typed[: dash.end()])
+        if (key := _KEY_WITHOUT_COLON.search(typed)) and (may_be_a_key or key.start()):
+            raise _fault(token, f"put a colon after `{key[0].strip()}`", typed[: key.end()])
+        if self.peek() == "#":
+            self._refuse_doubtful_comment(token)
+        return token
+
+    def _refuse_doubtful_comment(self, token: Any) -> None:
+        """A `#` that may be part of the text, as in `take #2` or `Room # 5`, would silently cut off the rest."""
         lost, words = self.prefix(30).splitlines()[0].rstrip("\0"), " " in token.value
         spaced = re.match(r"#+(\s|$)", lost)
         if self.line == token.end_mark.line:
@@ -68,7 +105,6 @@ class _Loader(yaml.BaseLoader):
                 "two spaces before the # and one after"
             )
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        return token
 
     def fetch_flow_collection_start(self, kind: Any) -> None:
         if self.flow_level > _MOST_NESTING:  # the scanner slows with each level
@@ -127,7 +163,16 @@ class Document:
     def error(self, location: Location, problem: str) -> FilmWeaverError:
         line = self.first_line + sum(node.start_mark.line for node in self.nodes(location)[-2:][:1])
         path = ".".join(step for step in location if isinstance(step, str))
-        return FilmWeaverError(f"{self.name}, line {line}{f', `{path:.80}`' if path else ''}: {problem}")
+        return LineError(self.name, line, problem, path)
+
+    def lines(self, *locations: Location) -> tuple[int, int]:
+        """The first line of what is at the first location, and the last line of what is at the last."""
+        first, last = self.nodes(locations[0]), self.nodes(locations[-1])
+        if not first:
+            return self.first_line, self.first_line + self.text.count("\n")
+        start = first[-1].start_mark
+        below = self.text[start.index : last[-1].end_mark.index].rstrip().count("\n")
+        return self.first_line + start.line, self.first_line + start.line + below
 
     def validated(self, model: type[Model]) -> Model:
         try:
@@ -152,13 +197,15 @@ def parse_yaml(name: str, text: str) -> Document:
     try:
         return Document(name, text, _Loader(text).get_single_data())
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        seen = f"{error.problem} {text.splitlines()[line : line + 1] or ''}"
+        begun_earlier = any(sign in (error.context or "") for sign in _BEGUN_EARLIER)
+        mark = error.context_mark if begun_earlier else error.problem_mark
+        line = mark.line if mark else 0
+        seen = f"{error.context} {error.problem} {text.splitlines()[line : line + 1] or ''}"
         hint = next((f". {advice}" for signs, advice in _HINTS if all(sign in seen for sign in signs)), "")
-        raise FilmWeaverError(f"{name}, line {line + 1}: {error.problem}{hint}.") from error
+        raise LineError(name, line + 1, f"{error.problem}{hint}.") from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise FilmWeaverError(f"{name}, line {line}: there is an unprintable character. Remove it.") from error
+        raise LineError(name, line, "there is an unprintable character. Remove it.") from error
     except RecursionError as error:
         raise FilmWeaverError(f"{name} is nested too deeply. Check that it is the right file.") from error
 
@@ -181,7 +228,7 @@ def parse_json(name: str, text: str) -> list[Document]:
             data, end = decoder.raw_decode(text, found.start())
         except json.JSONDecodeError as error:
             advice = "JSON has straight double quotes, no comments and no comma after a last item"
-            raise FilmWeaverError(f"{name}, line {error.lineno}: {error.msg}. {advice}.") from error
+            raise LineError(name, error.lineno, f"{error.msg}. {advice}.") from error
         except RecursionError as error:
             raise FilmWeaverError(f"{name} is nested too deeply. Check that it is the right file.") from error
         if len(documents) == MOST_ITEMS:

@@ -50,7 +50,7 @@ class FWShotCacheRetrieve(StoreNode):
         )
 
     @classmethod
-    def validate_inputs(cls, prompt: str | None) -> bool | str:
+    def validate_inputs(cls, prompt: str | None = None) -> bool | str:
         return edges.prompt_check(prompt)
 
     @classmethod

@@ -1,6 +1,7 @@
 """The edge types, and what is checked or converted as values cross them."""
 
 import shutil
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,12 +36,17 @@ def if_wired(name: str, value: object, kind: type[Value]) -> Value | None:
     return None if value is None else wired(name, value, kind)
 
 
-def prompt_check(prompt: str | None) -> bool | str:
-    """For `validate_inputs`, so that an empty prompt late in a film stops the queue before the first shot."""
+def checked(check: Callable[[], object]) -> bool | str:
+    """A check's outcome as `validate_inputs` gives it, so that a bad value stops the queue before any sampling."""
     try:
-        return prompt is None or bool(checked_prompt(str(prompt)))  # None is a wired prompt, unknown as yet
+        check()
     except FilmWeaverError as error:
         return str(error)
+    return True
+
+
+def prompt_check(prompt: str | None) -> bool | str:
+    return checked(lambda: prompt is None or checked_prompt(str(prompt)))  # None is a wired prompt, unknown as yet
 
 
 def _stored_file(store: Store, source: str | BytesIO, trim: tuple[float, float]) -> Footage:

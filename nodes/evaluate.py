@@ -14,8 +14,8 @@ from fw_core.film import Film
 from . import edges
 from .backbones.demo import FOLDER
 from .clip_models import clip_input, load_chosen
-from .host import CATEGORY, ProgressBar, StoreNode, home, open_store
-from .report import location, preview_file, report
+from .host import CATEGORY, ProgressBar, StoreNode, check_cancel, home, open_store
+from .report import download, location, preview_file, report
 
 # Never widgets, or a stranger's workflow could send the film, and the key, wherever it liked.
 _ENDPOINT, _CAPTIONER = "FILMWEAVER_ENDPOINT", "FILMWEAVER_CAPTIONER"
@@ -50,7 +50,9 @@ class FWEvaluateFilm(StoreNode):
         from fw_core.evaluation.report import facts, write_report
 
         store, film, head = open_store(), edges.wired("film", film, Film), folder_paths.get_full_path(FOLDER, HEAD_FILE)
-        captioner = named_captioner(os.environ.get(_ENDPOINT), os.environ.get(_CAPTIONER), home() / "replies")
+        captioner = named_captioner(
+            os.environ.get(_ENDPOINT), os.environ.get(_CAPTIONER), home() / "replies", check_cancel
+        )
         finder = EndpointFinder(captioner) if captioner else LocalFinder()
         result = Evaluator(load_chosen(clip_model), finder, head and Path(head)).evaluate(
             store, film, "", ProgressBar()
@@ -69,5 +71,5 @@ class FWEvaluateFilm(StoreNode):
                 "clip": location(preview_file(store, film.shot(weakest.number).shot)),
                 "why": weakest.why_weak,
             }
-        extra: dict[str, Any] = {"page": location(path), **shown}
+        extra: dict[str, Any] = {"page": location(path), "downloads": [download("the report", path)], **shown}
         return io.NodeOutput(path.relative_to(output).as_posix(), json.dumps(result.metrics), ui=report(lines, **extra))

@@ -1,7 +1,6 @@
 """FW Export Film."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,21 @@ from comfy.cli_args import args
 from comfy_api.latest import InputImpl, io
 
 from fw_core.delivery import Delivery
-from fw_core.errors import FilmWeaverError
-from fw_core.export import MOST_FPS, cuts, film_format
-from fw_core.files import safe_name
-from fw_core.film import Film
+from fw_core.digest import digest
+from fw_core.export import MOST_FPS, cuts, export, film_format, preview_keys
+from fw_core.film import Film, Format, Shot
 from fw_core.pictures import MOST_SIDE
+from fw_core.store import SUFFIXES, Store
 from fw_core.video import DELIVERY
 from fw_core.words import counted
 
 from . import edges
-from .host import CATEGORY, ProgressBar, StoreNode, open_store
-from .report import location, report
+from .file_names import DEFAULT_PREFIX, checked_prefix
+from .host import CATEGORY, ProgressBar, open_store
+from .report import download, location, report
+from .written import Written
 
-_USUAL_PREFIX = "filmweaver/film"
+_written = Written()
 
 
 def _tags(hidden: Any) -> dict[str, str]:
@@ -31,18 +32,19 @@ def _tags(hidden: Any) -> dict[str, str]:
     return {name: json.dumps(value) for name, value in found.items() if value is not None}
 
 
-def _checked_prefix(prefix: str) -> str:
-    """With each part made a name that any system takes."""
-    parts = re.split(r"[/\\]", str(prefix).strip() or _USUAL_PREFIX)
-    if ".." in parts or not parts[0] or re.fullmatch("[a-zA-Z]:", parts[0]):
-        raise FilmWeaverError(f"`filename_prefix` is {prefix:.200}. Give a name inside the output folder.")
-    return "/".join(safe_name(part) for part in parts if part.strip(" .")) or _USUAL_PREFIX
+def _playable(store: Store, shots: list[Shot], form: Format, video: Path) -> Path:
+    """A file of the film that a browser can play, which it cannot if that is ProRes."""
+    if video.suffix != SUFFIXES["prores"]:
+        return video
+    key = digest("whole film", [preview_keys(shot) for shot in shots], str(form))
+    return store.keep("mp4", key, lambda draft: export(store, shots, draft, "mp4", ProgressBar(), form))
 
 
-class FWExportFilm(StoreNode):
+class FWExportFilm(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        as_first = {"default": 0, "min": 0, "optional": True, "advanced": True, "tooltip": "With 0, the first shot's."}
+        rare = {"default": 0, "min": 0, "optional": True, "advanced": True}
+        side = {"max": MOST_SIDE, "step": 2, "tooltip": "With 0, the largest shot's.", **rare}
         return io.Schema(
             node_id="FWExportFilm",
             display_name="FW Export Film",
@@ -55,13 +57,15 @@ class FWExportFilm(StoreNode):
                 ),
                 io.String.Input(
                     "filename_prefix",
-                    default=_USUAL_PREFIX,
+                    default=DEFAULT_PREFIX,
                     optional=True,
-                    tooltip="The folder and name under the output folder. A counter is added.",
+                    tooltip="The folder and name. It gets a counter, and may hold %date:yyyy-MM-dd%.",
                 ),
-                io.Int.Input("width", max=MOST_SIDE, step=2, **as_first),
-                io.Int.Input("height", max=MOST_SIDE, step=2, **as_first),
-                io.Float.Input("fps", max=MOST_FPS, step=1, round=0.001, **as_first),
+                io.Int.Input("width", **side),
+                io.Int.Input("height", **side),
+                io.Float.Input(
+                    "fps", max=MOST_FPS, step=1, round=0.001, tooltip="With 0, the rate of most of the film.", **rare
+                ),
                 io.Boolean.Input(
                     "timeline",
                     default=False,
@@ -80,19 +84,18 @@ class FWExportFilm(StoreNode):
     @classmethod
     def validate_inputs(cls, timeline: bool | None = False, filename_prefix: str | None = None) -> bool | str:
         """So that a missing package or a bad name stops the queue before the film is sampled."""
-        try:
-            _checked_prefix(filename_prefix or "")
-            Delivery(timeline=bool(timeline))
-        except FilmWeaverError as error:
-            return str(error)
-        return True
+        return edges.checked(lambda: (checked_prefix(filename_prefix or ""), Delivery(timeline=bool(timeline))))
+
+    @classmethod
+    def fingerprint_inputs(cls, filename_prefix: str | None = DEFAULT_PREFIX, **_: Any) -> Any:
+        return [open_store().id, _written.losses(filename_prefix)]
 
     @classmethod
     def execute(
         cls,
         film: Film,
         format: str,
-        filename_prefix: str = _USUAL_PREFIX,
+        filename_prefix: str = DEFAULT_PREFIX,
         width: int = 0,
         height: int = 0,
         fps: float = 0,
@@ -102,16 +105,23 @@ class FWExportFilm(StoreNode):
         shots = [keyed.shot for keyed in edges.wired("film", film, Film).shots]
         form = film_format(shots, width, height, fps)
         folder, name, counter, _, _ = folder_paths.get_save_image_path(
-            _checked_prefix(filename_prefix), folder_paths.get_output_directory(), form.width, form.height
+            checked_prefix(filename_prefix), folder_paths.get_output_directory(), form.width, form.height
         )
         stem, delivery = Path(folder) / f"{name}_{counter:05}_", Delivery(format, timeline, contact_sheet)
-        paths = delivery.write(open_store(), shots, form, stem, ProgressBar(), _tags(cls.hidden))
+        store = open_store()
+        paths = delivery.write(store, shots, form, stem, ProgressBar(), _tags(cls.hidden))
         video, (_, *starts, frames) = paths.pop("video"), cuts(shots, form.fps)
         lines = [f"{counted(len(shots), 'shot')}, {float(frames / form.fps):.4g} s, {form}", f"Saved as {video.name}"]
         lines += [path.relative_to(folder).as_posix() for path in paths.values()]
         files = {"file": location(video)} | {name: location(path) for name, path in paths.items()}
-        # Browsers cannot play ProRes.
-        plays = None if format == "prores" else location(video)
+        playable = _playable(store, shots, form, video)
+        edit = [paths["otio"].parent] if "otio" in paths else []
+        _written.add(
+            filename_prefix, [video, playable, *paths.values(), *(one for made in edit for one in made.iterdir())]
+        )
+        downloads = [download("the film", video)]
+        downloads += [download("the contact sheet", paths["contact_sheet"])] if contact_sheet else []
+        downloads += [download("the edit folder", made) for made in edit]
         facts: dict[str, Any] = {"shots": len(shots), "frames": frames, "cuts": starts, **files}
-        ui = report(lines, plays=plays, **facts)
+        ui = report(lines, plays=location(playable), downloads=downloads, **facts)
         return io.NodeOutput(InputImpl.VideoFromFile(str(video)), ui=ui)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import folder_paths
 from comfy_api.latest import ComfyExtension, io
+from server import PromptServer
 
 from .backbones import demo
 from .caches import FWShotCacheManual, FWShotCacheRetrieve, FWTemporalCache
@@ -14,6 +15,7 @@ from .evaluate import FWEvaluateFilm
 from .export import FWExportFilm
 from .film import FWAppendShot, FWImportFootage, FWPickShot
 from .model import FWLoadModel
+from .refusing import refuser
 from .routes import add_routes
 from .sample import FWSampleChunk
 from .saved import FWLoadFilm, FWSaveFilm
@@ -39,7 +41,9 @@ class FilmWeaverExtension(ComfyExtension):
         for name in (demo.FOLDER, CLIP_FOLDER):
             folder_paths.add_model_folder_path(name, str(Path(folder_paths.models_dir) / name))
         _offer_example_inputs()
-        add_routes()
+        if hasattr(PromptServer, "instance"):  # a program that only imports the nodes has no server
+            add_routes(PromptServer.instance.routes)
+            PromptServer.instance.add_on_prompt_handler(refuser(await self.get_node_list()))
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [

@@ -22,6 +22,11 @@ def location(path: Path) -> dict[str, str]:
     return {"filename": path.name, "subfolder": "" if subfolder == "." else subfolder, "type": "output"}
 
 
+def download(label: str, path: Path) -> dict[str, Any]:
+    """A link for a report's `downloads`. A folder comes as one archive."""
+    return {"label": label, "file": location(path), "archive": path.is_dir()}
+
+
 def picture(store: Store, keyframe: Keyframe, **facts: Any) -> dict[str, Any]:
     origin = "reference" if keyframe.shot is None else f"shot {keyframe.shot}, frame {keyframe.frame}"
     caption = f"{origin}\nscore {facts['score']:.3f}" if "score" in facts else origin

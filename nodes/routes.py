@@ -1,19 +1,27 @@
-"""The two things that a button does at once, without a run: locking a take, and pruning the store."""
+"""What the page does at once, without a run: locking a take, pruning, reading a script and fetching an edit folder."""
 
 from asyncio import to_thread
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryFile
+from typing import IO, Any
+from zipfile import ZipFile
 
+import folder_paths
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 from server import PromptServer
 
 from fw_core.errors import FilmWeaverError
 from fw_core.pruning import USUAL_DAYS, usage
+from fw_core.script.outline import Outline, follow, new_outline
+from fw_core.script.reading import chosen_film, read_script
 from fw_core.script.takes import lock
 from fw_core.words import size
 
 from .host import open_store
+from .storyboard import fault
 
 
 class _Lock(BaseModel):
@@ -23,6 +31,12 @@ class _Lock(BaseModel):
 class _Prune(BaseModel):
     days: float = USUAL_DAYS
     remove: bool = False
+
+
+class _Script(BaseModel):
+    script: str
+    film_number: int = 1
+    outline: Outline | None = None
 
 
 def _lock(body: bytes) -> dict[str, Any]:
@@ -36,22 +50,53 @@ def _prune(body: bytes) -> dict[str, Any]:
     found = usage(open_store(), asked.days, asked.remove)
     unused = f"{size(found.unused)} that has not been used for {asked.days:g} days"
     text = f"Removed {unused}." if asked.remove else f"{found}. Remove {unused}?"
-    return {"total": found.total, "kept": found.kept, "unused": found.unused, "text": text}
+    return {"total": found.total, "kept": found.kept, "unused": found.unused, "text": " ".join([*found.notices, text])}
 
 
-def _add(name: str, act: Callable[[bytes], dict[str, Any]]) -> None:
-    async def handle(request: web.Request) -> web.Response:
-        if request.content_type != "application/json":  # which another site's page cannot send unasked
-            return web.json_response({"error": "Send application/json."}, status=415)
-        try:
-            return web.json_response(await to_thread(act, await request.read()))
-        except (FilmWeaverError, ValidationError) as error:
-            return web.json_response({"error": str(error)}, status=400)
+def _script(body: bytes) -> dict[str, Any]:
+    """Each shot's first and last line by its id, or the script's `fault`."""
+    asked = _Script.model_validate_json(body)
+    try:
+        plan = chosen_film(read_script(asked.script), asked.film_number)
+    except FilmWeaverError as error:
+        return {"fault": fault(error, asked.script)}
+    shots = follow(asked.outline or new_outline(plan), plan, number=asked.film_number).plan.shots
+    return {"lines": {shot.id: shot.lines() for shot in shots}}
 
-    PromptServer.instance.routes.post(f"/filmweaver/{name}")(handle)
+
+async def _answer(act: Callable[[bytes], dict[str, Any]], request: web.Request) -> web.Response:
+    if request.content_type != "application/json":  # which another site's page cannot send unasked
+        return web.json_response({"error": "Send application/json."}, status=415)
+    try:
+        return web.json_response(await to_thread(act, await request.read()))
+    except (FilmWeaverError, ValidationError) as error:
+        return web.json_response({"error": str(error)}, status=400)
 
 
-def add_routes() -> None:
-    if hasattr(PromptServer, "instance"):  # a program that only imports the nodes has no server
-        _add("lock", _lock)
-        _add("prune", _prune)
+def _zipped(folder: Path) -> IO[bytes]:
+    file = TemporaryFile()  # noqa: SIM115 (the response closes it)
+    with ZipFile(file, "w") as archive:
+        for path in sorted(folder.iterdir()):
+            if path.is_file() and not path.is_symlink():
+                archive.write(path, f"{folder.name}/{path.name}")
+    file.seek(0)
+    return file
+
+
+async def _archive(request: web.Request) -> web.Response:
+    """An edit folder under the host's output folder, as a zip file. Its query is that of the host's `/view`."""
+    output = folder_paths.get_output_directory()
+    named = Path(request.query.get("subfolder", "")) / request.query.get("filename", "")
+    folder = output / named
+    # The first test comes first, since on Windows merely resolving a network path would connect to it.
+    inside = not PureWindowsPath(named).anchor and folder_paths.is_within_directory(output, str(folder))
+    if not (inside and (folder / "film.otio").is_file()):
+        return web.json_response({"error": "There is no such edit folder. Run the workflow again."}, status=404)
+    file = await to_thread(_zipped, folder)
+    return web.Response(body=file, content_type="application/zip", headers={"Content-Disposition": "attachment"})
+
+
+def add_routes(routes: web.RouteTableDef) -> None:
+    for name, act in {"lock": _lock, "prune": _prune, "script": _script}.items():
+        routes.post(f"/filmweaver/{name}")(partial(_answer, act))
+    routes.get("/filmweaver/archive")(_archive)

@@ -52,7 +52,7 @@ class FWSampleChunk(StoreNode):
         )
 
     @classmethod
-    def validate_inputs(cls, prompt: str | None) -> bool | str:
+    def validate_inputs(cls, prompt: str | None = None) -> bool | str:
         return edges.prompt_check(prompt)
 
     @classmethod
@@ -88,6 +88,7 @@ class FWSampleChunk(StoreNode):
         ui = report(
             lines,
             notices=done.notices,
+            repeated_lines=[lines[0], f"0 chunks sampled, {done.sampled + done.reused} reused", *lines[2:]],
             plays=location(preview_file(store, shot, done.first_new_frame)),
             mode=int(done.mode),
             chunks_sampled=done.sampled,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import folder_paths
 from comfy_api.latest import io
@@ -11,25 +12,40 @@ from fw_core.errors import FilmWeaverError
 from fw_core.files import safe_name
 from fw_core.film import Film
 from fw_core.pruning import FILMS, usage
-from fw_core.saved import chosen_manifest, load_film, manifests, save_film
+from fw_core.saved import chosen_manifest, load_film, manifests, save_film, versions
 from fw_core.words import counted
 
 from . import edges
-from .host import CATEGORY, ProgressBar, StoreNode, home, open_store
+from .host import CATEGORY, ProgressBar, home, open_store
 from .report import film_report, report
+from .written import Written
+
+_written = Written()
 
 
 def _folder(name: str) -> Path:
+    """The folder of just that name, as one that was copied in may have, or else the one that saving would make."""
     if not name.strip():
         raise FilmWeaverError("The film has no name. Give it one.")
-    return home() / FILMS / safe_name(name)
+    folders = {folder.name: folder for folder in (home() / FILMS).glob("*")}
+    composed = {normalize("NFC", listed): folder for listed, folder in folders.items()}
+    return folders.get(name) or composed.get(normalize("NFC", name)) or home() / FILMS / safe_name(name)
+
+
+def _saved_folder(name: str | None) -> Path:
+    if not name or not str(name).strip():
+        raise FilmWeaverError("No film is chosen. Save one with FW Save Film, press R, and choose it from the list.")
+    if not manifests(folder := _folder(str(name))):
+        advice = f"Put its folder in output/filmweaver/{FILMS}, or choose one from the list."
+        raise FilmWeaverError(f"No film is saved as {name}. {advice}")
+    return folder
 
 
 def _saved_names() -> list[str]:
     return sorted(folder.name for folder in (home() / FILMS).glob("*") if manifests(folder))
 
 
-class FWSaveFilm(StoreNode):
+class FWSaveFilm(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -48,17 +64,23 @@ class FWSaveFilm(StoreNode):
         )
 
     @classmethod
+    def validate_inputs(cls, name: str | None = None) -> bool | str:
+        return edges.checked(lambda: name is None or _folder(str(name)))
+
+    @classmethod
     def fingerprint_inputs(cls, name: str | None = None, **_: Any) -> Any:
-        """So that it saves again if its folder is deleted."""
-        return [open_store().id, bool(name and name.strip() and manifests(_folder(name)))]
+        return [open_store().id, _written.losses(name)]
 
     @classmethod
     def execute(cls, film: Film, name: str) -> io.NodeOutput:
         store, folder = open_store(), _folder(name)
         version = save_film(store, edges.wired("film", film, Film), folder, ProgressBar())
+        _written.add(name, (path for path in folder.rglob("*") if path.is_file()))
         place, used = folder.relative_to(folder_paths.get_output_directory()).as_posix(), usage(store)
         lines = [f"Saved {counted(len(film.shots), 'shot')} as version {version}", f"output/{place}", str(used)]
-        return io.NodeOutput(film, ui=report(lines, name=folder.name, version=version, store_bytes=used.total))
+        return io.NodeOutput(
+            film, ui=report(lines, notices=used.notices, name=folder.name, version=version, store_bytes=used.total)
+        )
 
 
 class FWLoadFilm(io.ComfyNode):
@@ -87,18 +109,16 @@ class FWLoadFilm(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, name: str | None) -> bool | str:
-        """The name as it was typed to save it will do, as well as its folder's."""
-        if name is None or (str(name).strip() and manifests(_folder(str(name)))):
-            return True
-        return f"No film is saved as {name}. Put its folder in output/filmweaver/{FILMS}, or choose one from the list."
+    def validate_inputs(cls, name: str | None = None) -> bool | str:
+        """The name as it was typed to save it will do, as well as its folder's. None may be a name that is wired in."""
+        return edges.checked(lambda: name is None or _saved_folder(name))
 
     @classmethod
     def fingerprint_inputs(cls, name: str | None = None, **_: Any) -> Any:
         return [open_store().id, *map(file_digest, manifests(_folder(name)))] if name else float("nan")
 
     @classmethod
-    def execute(cls, name: str, version: int = 0) -> io.NodeOutput:
-        store, folder = open_store(), _folder(name)
-        film, versions = load_film(store, chosen_manifest(folder, version), ProgressBar()), len(manifests(folder))
-        return io.NodeOutput(film, ui=film_report(store, film, 1, f"Version {version or versions} of {versions}"))
+    def execute(cls, name: str | None = None, version: int = 0) -> io.NodeOutput:
+        store, folder = open_store(), _saved_folder(name)
+        film, latest = load_film(store, chosen_manifest(folder, version), ProgressBar()), max(versions(folder))
+        return io.NodeOutput(film, ui=film_report(store, film, 1, f"Version {version or latest} of {latest}"))

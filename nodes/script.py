@@ -1,5 +1,6 @@
 """FW Render Script."""
 
+from dataclasses import asdict
 from functools import partial
 from math import nan
 from typing import Any
@@ -10,13 +11,15 @@ from torch import Tensor
 from fw_core.backbone import Model
 from fw_core.clip import DEFAULT_CLIP
 from fw_core.digest import file_digest
-from fw_core.errors import FilmWeaverError
+from fw_core.errors import FilmWeaverError, ShotError
 from fw_core.film import Film
 from fw_core.footage import MOST_SECONDS
-from fw_core.script.choices import read_choices, with_choices
+from fw_core.script.choices import read_storyboard, with_choices
 from fw_core.script.director import Director, ids_of
+from fw_core.script.outline import follow
+from fw_core.script.outline_records import keep_outline, recall_outline
 from fw_core.script.plan import Defaults
-from fw_core.script.reading import chosen_film, id_insertions, read_script
+from fw_core.script.reading import chosen_film, read_script
 from fw_core.script.schema import MOST_SHOTS, SOCKET
 from fw_core.words import counted
 
@@ -25,9 +28,21 @@ from .clip_models import clip_input, load_chosen
 from .host import CATEGORY, open_store
 from .report import report
 from .script_images import input_file, with_images
-from .storyboard import LiveBoard, full_card, plain_card
+from .storyboard import LiveBoard, fault, full_card, plain_card
 
 _MOST_SOCKETS = 32
+
+
+def _source(hidden: Any) -> str:
+    """Which node of which workflow holds the script. An API prompt does not say."""
+    workflow = (hidden.extra_pnginfo or {}).get("workflow")
+    return f"{workflow['id']}/{hidden.unique_id}" if isinstance(workflow, dict) and workflow.get("id") else ""
+
+
+def _summary(film: Film, count: int, sampled: int, reused: int) -> str:
+    shots = counted(count, "shot") if len(film.shots) == count else f"{len(film.shots)} of {count} shots"
+    length = float(sum(keyed.shot.seconds for keyed in film.shots))
+    return f"{shots}, {length:.5g} s; {counted(sampled, 'chunk')} sampled, {reused} reused"
 
 
 class FWRenderScript(io.ComfyNode):
@@ -45,6 +60,7 @@ class FWRenderScript(io.ComfyNode):
                     "script",
                     multiline=True,
                     dynamic_prompts=False,
+                    extra_dict={"widgetType": "FW_SCRIPT"},
                     tooltip="YAML or JSON with `shots`, or prompts with a line of --- between them.",
                 ),
                 edges.Film.Input("film", optional=True, tooltip="Shots that come first, for the script to draw on."),
@@ -102,7 +118,7 @@ class FWRenderScript(io.ComfyNode):
                 ),
             ],
             outputs=[edges.Film.Output("film", tooltip="The wired film's shots, then the script's.")],
-            hidden=[io.Hidden.unique_id],
+            hidden=[io.Hidden.unique_id, io.Hidden.extra_pnginfo],
             is_output_node=True,
         )
 
@@ -131,37 +147,50 @@ class FWRenderScript(io.ComfyNode):
     ) -> io.NodeOutput:
         store, model = open_store(), edges.wired("model", model, Model)
         film = edges.if_wired("film", film, Film) or Film()
-        plans, ids = read_script(script, Defaults(seconds, seed)), ids_of(film)
-        written = chosen_film(plans, film_number)
-        plan, keys = with_images(store, written, images or {})
-        plan, notices = with_choices(plan, read_choices(storyboard), ids)
-        director = Director(model, store, partial(load_chosen, clip_model), plan, keys, film)
+        live, ids = LiveBoard(cls.hidden.unique_id), ids_of(film)
+        try:
+            plans, board = read_script(script, Defaults(seconds, seed)), read_storyboard(storyboard)
+            written, source = chosen_film(plans, film_number), _source(cls.hidden)
+            earlier = board.outline or recall_outline(store, written, source, board.named, film_number)
+            followed = follow(earlier, written, board.named, film_number)
+            plan, unused = with_choices(followed, board, ids)
+            plan, keys = with_images(store, plan, images or {})
+            director = Director(model, store, partial(load_chosen, clip_model), plan, keys, film)
+        except ShotError as error:
+            live.fail(fault(error, script, written.shots[error.number - len(ids) - 1].lines()[0]))
+            raise
+        except FilmWeaverError as error:
+            live.fail(fault(error, script))
+            raise
+        keep_outline(store, followed.outline, source)
 
-        count, insertions = len(ids) + len(plan.shots), id_insertions(script, written)
-        live = LiveBoard(cls.hidden.unique_id, stop_after or count)
+        every = [*ids, *(shot.id for shot in plan.shots)]
+        facts: dict[str, Any] = {
+            "format": plan.kind,
+            "outline": followed.outline.model_dump(),
+            "renamed": followed.renamed,
+            "choices": {name: choice.model_dump(exclude_defaults=True) for name, choice in board.choices.items()},
+            "unused": list(map(asdict, unused)),
+        }
+        live.begin(every[: stop_after or None], facts)
         cards = [live.add(plain_card(store, film.shot(n), n, id)) for n, id in enumerate(ids, 1)]
         sampled = reused = 0
         for card in director.render(live, live.bar.show, stop_after):
             film, sampled, reused = film.appended(card.keyed), sampled + card.sampled, reused + card.reused
             own = written.shots[card.number - len(ids) - 1]
-            from_script = {
-                "script": {
-                    "take": own.take if own.best_of == 1 else None,
-                    "lock": own.lock,
-                    "id_at": insertions.get(own.id),
-                }
-            }
+            from_script = {"script": {"take": own.take if own.best_of == 1 else None, "lock": own.lock}}
             cards.append(live.add(full_card(store, card, model.backbone.description.most_references) | from_script))
 
-        shots = counted(count, "shot") if len(cards) == count else f"{len(cards)} of {count} shots"
-        length = float(sum(keyed.shot.seconds for keyed in film.shots))
-        lines = [f"{shots}, {length:.5g} s; {counted(sampled, 'chunk')} sampled, {reused} reused"]
+        notices = [choice.notice for choice in unused]
         if len(plans) > 1:
             notices.append(f"This is film {film_number} of the script's {len(plans)}. `film_number` chooses another.")
-        facts: dict[str, Any] = {
-            "format": plan.kind,
-            "script": script,
-            "chunks_sampled": sampled,
-            "chunks_reused": reused,
-        }
-        return io.NodeOutput(film, ui=report(lines, notices=notices, storyboard=cards, **facts))
+        ui = report(
+            [_summary(film, len(every), sampled, reused)],
+            notices=notices,
+            repeated_lines=[_summary(film, len(every), 0, sampled + reused)],
+            storyboard=cards,
+            chunks_sampled=sampled,
+            chunks_reused=reused,
+            **facts,
+        )
+        return io.NodeOutput(film, ui=ui)

@@ -1,13 +1,17 @@
 """The storyboard's cards, as web/storyboard.js draws them and `/history` holds them."""
 
+import re
 from time import monotonic
 from typing import Any
 
+from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
 from fw_core.caches import Mode
+from fw_core.errors import FilmWeaverError, LineError
 from fw_core.film import KeyedShot, Keyframe
 from fw_core.script.card import Card
+from fw_core.script.reading import SCRIPT_NAME
 from fw_core.script.takes import find_take
 from fw_core.store import Store
 from fw_core.words import duration
@@ -67,17 +71,34 @@ def full_card(store: Store, card: Card, most_references: int) -> dict[str, Any]:
     }
 
 
+def fault(error: FilmWeaverError, script: str, line: int | None = None) -> dict[str, Any]:
+    """An error as the board shows it: its message, and the number and text of the script's line if that is known."""
+    if isinstance(error, LineError) and error.name == SCRIPT_NAME:
+        line = error.line
+    rows = re.split(r"\r\n?|\n", script)
+    return {"message": str(error), "line": line, "text": rows[min(line, len(rows)) - 1][:300] if line else None}
+
+
 class LiveBoard:
     """The node's progress bar, which also sends the page each card as it is made, and the time left."""
 
-    def __init__(self, node: str, last: int) -> None:
-        self.bar, self._node, self._last = ProgressBar(), node, last
+    def __init__(self, node: str) -> None:
+        self.bar, self._last = ProgressBar(), 0
+        self._address = {"node": node, "prompt_id": get_executing_context().prompt_id}
         self._number, self._sent = 1, 0.0
         self._frames, self._seconds = 0, 0.0  # of the shots that were sampled
         self._done, self._start = 0, (0, monotonic())
 
     def _send(self, **message: Any) -> None:
-        PromptServer.instance.send_sync(EVENT, {"node": self._node, **message}, PromptServer.instance.client_id)
+        PromptServer.instance.send_sync(EVENT, self._address | message, PromptServer.instance.client_id)
+
+    def begin(self, ids: list[str], film: dict[str, Any]) -> None:
+        """Tells the page which shots this run will make, and `film`, the facts that its report will also hold."""
+        self._last = len(ids)
+        self._send(begun={"ids": ids, **film})
+
+    def fail(self, found: dict[str, Any]) -> None:
+        self._send(fault=found)
 
     def __call__(self, done: int, total: int) -> None:
         self.bar(done, total)

@@ -60,13 +60,17 @@ def main() -> None:
     arguments = parser.parse_args()
     server = arguments.server.rstrip("/")
     try:
-        reports = wait(server, queue(server, json.loads(arguments.prompt.read_bytes())))
+        prompt_id = queue(server, json.loads(arguments.prompt.read_bytes()))
+        reports = wait(server, prompt_id)
     except URLError as error:
         sys.exit(f"No ComfyUI answers at {server} ({error.reason}). Start it, or give --server.")
     except (QueueError, OSError) as error:
         sys.exit(str(error))
+    messages = dict(call(server, f"/history/{prompt_id}")[prompt_id]["status"]["messages"])
     for node, report in reports.items():
-        print(f"node {node}:", "; ".join(report["lines"] + report["notices"]))
+        # A node that ComfyUI did not need to run repeats its last report.
+        repeated = report.get("repeated_lines") if node in messages["execution_cached"]["nodes"] else None
+        print(f"node {node}:", "; ".join((repeated or report["lines"]) + report["notices"]))
         if "file" in report:
             path = arguments.out or Path(Path(report["file"]["filename"]).name)
             with urlopen(f"{server}/view?{urlencode(report['file'])}") as film, path.open("wb") as file:

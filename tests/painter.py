@@ -6,8 +6,10 @@ import torch.nn.functional as F
 from fw_core.backbone import Decoded, Model
 from fw_core.digest import digest, generator
 from fw_core.film import Film
-from fw_core.script.choices import read_choices, with_choices
+from fw_core.script.choices import read_storyboard, with_choices
 from fw_core.script.director import Director, ids_of
+from fw_core.script.outline import follow
+from fw_core.script.outline_records import keep_outline, recall_outline
 from fw_core.script.reading import read_script
 from fw_core.weave.backbone import describe
 
@@ -57,9 +59,17 @@ class ColourClip:
         return F.normalize(torch.tensor([[*0.6 * colour_of(text), 2.0]]))
 
 
-def director(store, script, choices="{}", painter=None, images=None, before=None):
+def planned(store, script, choices="{}", before=None, source=""):
+    (written,), storyboard = read_script(script), read_storyboard(choices)
+    earlier = storyboard.outline or recall_outline(store, written, source, storyboard.named)
+    followed = follow(earlier, written, storyboard.named)
+    keep_outline(store, followed.outline, source)
+    return with_choices(followed, storyboard, ids_of(before or Film()))
+
+
+def director(store, script, choices="{}", painter=None, images=None, before=None, source=""):
     before = before or Film()
-    plan, _ = with_choices(read_script(script)[0], read_choices(choices), ids_of(before))
+    plan, _ = planned(store, script, choices, before, source)
     return Director(Model(painter or Painter(), correct_drift=False), store, ColourClip, plan, images or {}, before)
 
 

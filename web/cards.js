@@ -1,26 +1,21 @@
 // Draws one card of nodes/storyboard.py. `board` holds the choices, and takes changes to them.
-import { element, post, viewURL } from "./dom.js";
+// A card that is `waiting` has not been reached by the last run: it is an earlier run's, or has only its number.
+import { drawsOnTheSame } from "./choices.js";
+import { button, element, post, viewURL } from "./dom.js";
 
 const same = (a, b) => a.shot === b.shot && a.frame === b.frame;
 
-function button(label, title, onclick, { pressed, disabled = false } = {}) {
-  const made = element("button", { type: "button", title, onclick, disabled }, label);
-  if (pressed !== undefined) made.setAttribute("aria-pressed", pressed);
-  return made;
-}
-
-// A keyframe with its Pin and Exclude buttons. A reference image has none.
-function keyframe(board, card, { file, shot, frame, purpose }) {
-  const origin = board.cards[shot - 1];
+// A keyframe of the card `origin`, with its Pin and Exclude buttons. A reference image has neither.
+function keyframe(board, card, { file, frame, purpose }, origin) {
   const source = origin && { shot: origin.id, frame };
   const toggle = (list, other, label, title) => {
     const choice = board.choice(card);
     const pressed = (choice[list] ?? []).some((chosen) => same(chosen, source));
     const without = (name) => (choice[name] ?? []).filter((chosen) => !same(chosen, source));
     const change = { [list]: pressed ? without(list) : [...without(list), source], [other]: without(other) };
-    return button(label, title, () => board.choose(card, change, origin), { pressed });
+    return button(label, title, () => board.choose(card, change), { pressed });
   };
-  const from = origin ? `shot ${shot}, frame ${frame}` : "image";
+  const from = origin ? `shot ${origin.number}, frame ${frame}` : "image";
   return element(
     "figure",
     {},
@@ -35,11 +30,14 @@ function keyframe(board, card, { file, shot, frame, purpose }) {
 function picker(board, card) {
   const all = element("div", { className: "fw-keyframes" });
   const details = element("details", { open: board.open.has(card.id) }, element("summary", {}, "Other keyframes"), all);
-  details.ontoggle = () => {
+  const fill = () => {
     board.open[details.open ? "add" : "delete"](card.id);
-    const earlier = details.open ? board.cards.slice(0, card.number - 1).flatMap((other) => other.keyframes) : [];
-    all.replaceChildren(...earlier.map((frame) => keyframe(board, card, frame)));
+    if (!details.open || all.hasChildNodes()) return;
+    const earlier = board.run.cards.slice(0, card.number - 1);
+    all.append(...earlier.flatMap((origin) => (origin.keyframes ?? []).map((frame) => keyframe(board, card, frame, origin))));
   };
+  details.ontoggle = fill;
+  fill();
   return details;
 }
 
@@ -68,44 +66,75 @@ function controls(board, card, take, lock) {
 }
 
 function stateOf(board, card, take, lock) {
+  if (card.waiting) return ["waiting", card.clip ? "Not reached yet. This is from an earlier run" : "Not reached yet"];
   if (card.state === "wired") return ["wired", "From the wired film"];
   const was = card.state === "locked" || card.state === "stale";
   if (take !== card.take && card.takes[take]?.outdated && !lock) {
     return ["pending", `Take ${take} is from before a change. Lock it to keep it, or Run samples it afresh`];
   }
   if (take !== card.take) return ["pending", `Press Run to use take ${take}`];
+  if (lock && lock !== card.result) return ["pending", "Press Run to use the locked take"];
   if (lock && !was) return ["locked", "Locked"];
-  if ((was && !lock) || board.edited.has(card.id)) return ["pending", "Press Run to apply"];
+  if ((was && !lock) || !drawsOnTheSame(board.choice(card), board.appliedChoice(card))) return ["pending", "Press Run to apply"];
   return [card.state, `${card.state[0].toUpperCase()}${card.state.slice(1)}: ${card.why}`];
 }
 
-export function drawCard(board, card) {
-  const scripted = card.state !== "wired";
-  const { take = card.script?.take ?? card.take, lock = card.script?.lock } = board.choice(card);
-  const [state, why] = stateOf(board, card, take, lock);
-  const other = scripted && take !== card.take && card.takes[take];
+// Shows a clip as large as the window allows, with the browser's scrubber.
+function enlarge(title, src) {
+  const video = element("video", { src, controls: true, autoplay: true, loop: true });
+  const close = button("Close", "Or press Esc", () => dialog.close());
+  const dialog = element("dialog", { className: "fw-viewer", ariaLabel: title }, element("header", {}, title, close), video);
+  dialog.onclose = () => dialog.remove();
+  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  dialog.onkeydown = (event) => event.stopPropagation(); // the player's keys are not the graph's
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+// The chosen take's clip. For a take that has not been sampled there is none to show.
+function player(card, take) {
+  const isOther = card.takes && take !== card.take;
+  const file = isOther ? card.takes[take]?.clip : card.clip;
+  if (!file) return undefined;
   const clip = element("video", {
-    src: viewURL(other ? other.clip : card.clip),
-    poster: other ? "" : viewURL(card.keyframes[0].file),
-    preload: other ? "auto" : "none",
+    src: viewURL(file),
+    poster: isOther ? "" : viewURL(card.keyframes[0].file),
+    preload: isOther ? "auto" : "none",
     loop: true,
     title: "Click to play",
     onclick: () => (clip.paused ? clip.play() : clip.pause()),
   });
+  return clip;
+}
+
+export function drawCard(board, card) {
+  const scripted = !!card.script;
+  const { take = card.script?.take ?? card.take, lock = card.script?.lock } = board.choice(card);
+  const [state, why] = stateOf(board, card, take, lock);
+  const clip = player(card, take);
   const beats = (card.beats ?? []).map(({ prompt, starts_at, mode_name }) =>
     element("p", { title: mode_name }, starts_at > 0 && element("b", {}, `${starts_at.toFixed(2)} s `), prompt),
   );
+  const drewOn = card.waiting ? [] : (card.drew_on ?? []);
+  const flagged = card.clip && board.flag?.clip.filename === card.clip.filename;
   return element(
     "section",
     { className: `fw-card fw-${state}` },
-    element("h4", {}, `Shot ${card.number}`, element("span", {}, `${+card.seconds.toFixed(2)} s`)),
-    clip,
+    element(
+      "header",
+      {},
+      element("h4", {}, `Shot ${card.number}`),
+      card.clip && element("span", {}, `${+card.seconds.toFixed(2)} s`),
+      scripted && !board.scriptIsWired && button("Script", "Go to its lines", () => board.goToLines(card).catch(board.complain)),
+      clip && button("View", "See it large, with a scrubber", () => enlarge(`Shot ${card.number}`, clip.src)),
+    ),
+    clip ?? element("div", { className: "fw-no-clip" }),
     scripted && controls(board, card, take, lock),
     element("p", { className: "fw-why" }, why),
-    board.flag?.clip.filename === card.clip.filename && element("p", { className: "fw-flag" }, `Weakest shot. ${board.flag.why}`),
+    flagged && element("p", { className: "fw-flag" }, `Weakest shot. ${board.flag.why}`),
     element("div", { className: "fw-prompts" }, ...beats),
-    ...(card.notices ?? []).map((notice) => element("p", { className: "fw-notice" }, notice)),
-    element("div", { className: "fw-keyframes" }, ...(card.drew_on ?? []).map((frame) => keyframe(board, card, frame))),
+    ...(card.waiting ? [] : (card.notices ?? [])).map((notice) => element("p", { className: "fw-notice" }, notice)),
+    element("div", { className: "fw-keyframes" }, ...drewOn.map((frame) => keyframe(board, card, frame, board.run.cards[frame.shot - 1]))),
     scripted && card.number > 1 && picker(board, card),
   );
 }

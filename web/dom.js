@@ -8,6 +8,19 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+export function button(label, title, onclick, { pressed, disabled = false } = {}) {
+  const made = element("button", { type: "button", title, onclick, disabled }, label);
+  if (pressed !== undefined) made.setAttribute("aria-pressed", pressed);
+  return made;
+}
+
+// Over this element the wheel scrolls, and does not zoom the graph.
+export function keepWheel(root) {
+  root.dataset.captureWheel = "true";
+  root.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), { passive: true });
+  return root;
+}
+
 export function viewURL(file) {
   return api.apiURL(`/view?${new URLSearchParams(file)}`);
 }

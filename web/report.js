@@ -1,69 +1,80 @@
-// Draws what a FilmWeaver node did (the `lines`, `notices` and `pictures` of nodes/report.py) and colours our edges.
+// Draws what a FilmWeaver node did: the `lines`, `notices`, `downloads` and `pictures` of nodes/report.py.
+import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { afterCall, element, viewURL } from "./dom.js";
+import { afterLoading, everyNode } from "./runs.js";
 
-const EDGE_COLOURS = {
-  FW_MODEL: "#b39ddb",
-  FW_SHOT: "#e0e0e0",
-  FW_FILM: "#ef7f7f",
-  FW_SHOT_CACHE: "#ffb74d",
-  FW_TEMPORAL_CACHE: "#66d19e",
-};
 const LINE_HEIGHT = 16;
 const CHARACTER_WIDTH = 6.2;
 const PICTURE_ROW_HEIGHT = 116;
 const MARGIN = 10;
-const MOST_HEIGHT = 320; // a longer report scrolls
+const MAX_HEIGHT = 320; // a longer report scrolls
+const restorers = new WeakMap();
 
 function figure({ file, caption, query }) {
   const src = viewURL(file);
   return element("figure", { title: query ?? "" }, element("img", { src, alt: caption }), element("figcaption", {}, caption));
 }
 
+function link({ label, file, archive }) {
+  const href = archive ? api.apiURL(`/filmweaver/archive?${new URLSearchParams(file)}`) : viewURL(file);
+  return element("a", { href, download: archive ? `${file.filename}.zip` : file.filename }, `Download ${label}`);
+}
+
 // Worked out from the text, since a node that is off screen has no layout to measure.
-function heightOf({ lines, notices, pictures, page }, width) {
-  const rows = [...lines, ...notices, page?.filename ?? ""].map((text) => Math.ceil((text.length * CHARACTER_WIDTH) / (width - 2 * MARGIN)));
-  const height = rows.reduce((a, b) => a + b, 0) * LINE_HEIGHT + Math.ceil(pictures.length / 3) * PICTURE_ROW_HEIGHT;
-  return Math.min(height, MOST_HEIGHT) + 2 * MARGIN;
+function heightOf({ lines, notices, pictures, downloads = [] }, width) {
+  const rows = [...lines, ...notices].map((text) => Math.ceil((text.length * CHARACTER_WIDTH) / (width - 2 * MARGIN)));
+  const height = rows.reduce((a, b) => a + b, downloads.length) * LINE_HEIGHT + Math.ceil(pictures.length / 3) * PICTURE_ROW_HEIGHT;
+  return Math.min(height, MAX_HEIGHT) + 2 * MARGIN;
 }
 
 function addReport(node) {
   let report = { lines: [], notices: [], pictures: [] };
+  let mayGrowNode = true;
   const box = element("div", { className: "fw-report" });
   const height = () => heightOf(report, node.size[0]);
   const widget = node.addDOMWidget("report", "FW_REPORT", box, {
     serialize: false, // not an input of the prompt
     hideOnZoom: false,
     margin: MARGIN,
-    getMinHeight: height,
+    getMinHeight: () => (mayGrowNode ? height() : 2 * MARGIN),
     getMaxHeight: height,
   });
   widget.serialize = false; // nor a value in the workflow
 
-  afterCall(node, "onExecuted", (output) => {
-    if (!output?.filmweaver) return;
+  function show(output) {
     report = output.filmweaver.at(-1);
+    const lines = (report.repeated && report.repeated_lines) || report.lines;
     box.replaceChildren(
-      ...report.lines.map((line) => element("p", {}, line)),
+      ...lines.map((line) => element("p", {}, line)),
       ...report.notices.map((notice) => element("p", { className: "fw-notice" }, notice)),
-      ...(report.page ? [element("a", { href: viewURL(report.page), download: report.page.filename }, "Download the report")] : []),
+      ...(report.downloads ?? []).map(link),
       element("div", { className: "fw-pictures" }, ...report.pictures.map(figure)),
     );
-    node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
     node.setDirtyCanvas(true, true);
+  }
+
+  afterCall(node, "onExecuted", (output) => {
+    if (!output?.filmweaver) return;
+    mayGrowNode = true;
+    show(output);
+    node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
+  });
+  restorers.set(node, (output) => {
+    mayGrowNode = false; // a change of size after an undo would be a new step to undo
+    show(output);
   });
 }
 
+// The host keeps each tab's outputs, but makes its nodes anew.
+afterLoading(() => {
+  for (const { node, locator } of everyNode()) {
+    if (app.nodeOutputs[locator]?.filmweaver) restorers.get(node)?.(app.nodeOutputs[locator]);
+  }
+});
+
 app.registerExtension({
   name: "FilmWeaver.report",
-  init() {
-    document.head.append(element("link", { rel: "stylesheet", href: new URL("style.css", import.meta.url) }));
-  },
-  afterConfigureGraph() {
-    // Loading a palette blanks the colours of types that it does not know.
-    Object.assign(LGraphCanvas.link_type_colors, EDGE_COLOURS);
-    Object.assign(app.canvas.default_connection_color_byType, EDGE_COLOURS);
-  },
   nodeCreated(node) {
     // The storyboard shows its node's report itself, and needs all the height.
     if (node.constructor.nodeData?.category === "FilmWeaver" && node.comfyClass !== "FWRenderScript") addReport(node);

@@ -40,12 +40,14 @@ def _lines(film: dict[str, Any]) -> list[str]:
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     plans, model, films = scripts.films(arguments), scripts.load_model(arguments), []
-    for plan in plans.values():
+    for number, plan in plans.items():
         states: list[str | None] = ["to sample" if arguments.out else None] * len(plan.shots)
         if arguments.out and (arguments.out / "store").is_dir():
-            states = list(scripts.director(arguments, model, Store(arguments.out / "store"), plan).survey())
+            store = Store(arguments.out / "store")
+            plan = scripts.followed(arguments, store, plan, number).plan
+            states = list(scripts.director(arguments, model, store, plan).survey())
         pairs = enumerate(zip(plan.shots, states, strict=True), 1)
-        shots = [_shot(model.backbone, plan, shot, number, state) for number, (shot, state) in pairs]
+        shots = [_shot(model.backbone, plan, shot, place, state) for place, (shot, state) in pairs]
         seconds = sum(shot["seconds"] for shot in shots)
         films.append({"title": plan.title, "format": plan.kind, "seconds": seconds, "shots": shots})
     return {"films": films}, "\n\n".join("\n".join(_lines(film)) for film in films)

@@ -1,6 +1,5 @@
 """`filmweaver render`."""
 
-import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -10,13 +9,14 @@ from tqdm import tqdm
 
 from fw_core.cli import scripts
 from fw_core.cli.bar import bar
+from fw_core.cli.file_names import film_stem
 from fw_core.delivery import Delivery
-from fw_core.errors import FilmWeaverError
 from fw_core.export import cuts, film_format
 from fw_core.film import Film
 from fw_core.saved import Manifest, write_manifest
 from fw_core.script.card import Card
 from fw_core.script.director import Director
+from fw_core.script.outline_records import keep_outline
 from fw_core.script.plan import Plan
 from fw_core.store import Store
 from fw_core.words import counted
@@ -34,27 +34,27 @@ def _cards(director: Director, until: int) -> list[Card]:
     return cards
 
 
-def _stem(arguments: Namespace, plan: Plan, number: int) -> Path:
-    """The prefix keeps a title such as CON from being a device's name on Windows."""
-    words = "-".join(re.findall(r"\w+", (plan.title or arguments.script.stem).lower()))[:55] or "untitled"
-    stem: Path = arguments.out / (f"film-{number:02}-{words}" if number else f"film-{words}")
-    if (manifest := stem.with_suffix(".json")).exists() and manifest.samefile(arguments.script):
-        raise FilmWeaverError(f"The film would be saved over its own script, {manifest}. Choose another --out.")
-    return stem
+def _title(arguments: Namespace, plan: Plan) -> str:
+    return plan.title or str(arguments.script.stem)
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     plans = scripts.films(arguments)
-    stems = {number: _stem(arguments, plan, number) for number, plan in plans.items()}
     delivery = Delivery(arguments.format, arguments.timeline, arguments.contact_sheet)
     model, store = scripts.load_model(arguments), Store(arguments.out / "store")
-    directors = {number: scripts.director(arguments, model, store, plan) for number, plan in plans.items()}
+    directors = {}
+    for number, plan in plans.items():
+        followed = scripts.followed(arguments, store, plan, number)
+        directors[number] = scripts.director(arguments, model, store, followed.plan)
+        keep_outline(store, followed.outline, arguments.script.name)
     results: list[dict[str, Any]] = []
     lines = []
-    for number, stem in stems.items():
+    for number, plan in plans.items():
         cards = _cards(directors[number], arguments.stop_after)
         shots = [card.keyed.shot for card in cards]
-        write_manifest(stem.with_suffix(".json"), Manifest(title=stem.name, film=Film(tuple(c.keyed for c in cards))))
+        title, film = _title(arguments, plan), Film(tuple(card.keyed for card in cards))
+        stem = film_stem(arguments.out, title, number, len(cards) if len(cards) < len(plan.shots) else 0)
+        write_manifest(Path(f"{stem}.json"), Manifest(title=stem.name, script_title=title, film=film))
         form = film_format(shots)
         with bar("exporting", "frame") as progress:
             files = delivery.write(store, shots, form, stem, progress)

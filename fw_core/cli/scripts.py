@@ -11,6 +11,8 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film import Film
 from fw_core.pictures import open_picture
 from fw_core.script.director import Director
+from fw_core.script.outline import Followed, follow
+from fw_core.script.outline_records import recall_outline
 from fw_core.script.plan import Defaults, Plan
 from fw_core.script.reading import chosen_film, open_script
 from fw_core.store import Store
@@ -39,6 +41,11 @@ def _backbone(arguments: Namespace) -> Backbone:
 
 def load_model(arguments: Namespace) -> Model:
     return Model(_backbone(arguments), correct_drift=not arguments.no_drift_correction)
+
+
+def followed(arguments: Namespace, store: Store, plan: Plan, number: int) -> Followed:
+    """The plan as an edit of the film that was last rendered from a script of the same name."""
+    return follow(recall_outline(store, plan, arguments.script.name, number=number), plan, number=number)
 
 
 def director(arguments: Namespace, model: Model, store: Store, plan: Plan) -> Director:

@@ -18,6 +18,8 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     store = Store(root.resolve())
     if arguments.prune is None:
         found = usage(store)
-        return asdict(found), f"{found}. --prune {USUAL_DAYS} would remove {size(found.unused)}."
+        return asdict(found), "\n".join(
+            [f"{found}. --prune {USUAL_DAYS} would remove {size(found.unused)}.", *found.notices]
+        )
     removed, found = usage(store, arguments.prune, remove=True).unused, usage(store)
-    return asdict(found) | {"removed": removed}, f"Removed {size(removed)}. {found}."
+    return asdict(found) | {"removed": removed}, "\n".join([f"Removed {size(removed)}. {found}.", *found.notices])

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from fw_core.backbone import Backbone
 from fw_core.caches import Mode
-from fw_core.errors import FilmWeaverError
+from fw_core.errors import FilmWeaverError, ShotError
 from fw_core.render import checked_prompt, chunk_lengths, frames_in, require_mode
 from fw_core.script.plan import Plan, PlannedShot
 
@@ -16,7 +16,7 @@ def in_shot(number: int) -> Iterator[None]:
     try:
         yield
     except FilmWeaverError as error:
-        raise FilmWeaverError(f"Shot {number}: {error}") from error
+        raise ShotError(number, error) from error
 
 
 def beat_ends(backbone: Backbone, shot: PlannedShot) -> list[int]:

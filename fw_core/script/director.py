@@ -117,13 +117,10 @@ class Director:
             references=[[slot.keyframe.image for slot in beat[:most]] for beat in slots],
         )
 
-    def _board(self, shot: PlannedShot) -> str:
-        return digest("board", self._plan.title, shot.id)
-
     def _is_new(self, shot: PlannedShot) -> bool:
         """Whether it differs from its last render in a way that is known before the shots in front of it are made."""
         old, now = (
-            takes.find_history(self._store, self._board(shot)),
+            takes.find_history(self._store, self._plan.history_of(shot)),
             self._inputs(Film(), replace(shot, image=None), []),
         )
         return not shot.lock and (old is None or old.inputs.model_copy(update={"image": None, "references": []}) != now)
@@ -176,7 +173,7 @@ class Director:
         self, shot: PlannedShot, asked: dict[int, Inputs], slots: list[list[Slot]]
     ) -> tuple[list[str], dict[int, str]]:
         """Also records this render, for the next one to compare itself with."""
-        key = self._board(shot)
+        key = self._plan.history_of(shot)
         old = takes.find_history(self._store, key)
         frames = [slot.keyframe for beat in slots for slot in beat]
         sources = {frame.image: self._ids[frame.shot - 1] if frame.shot else None for frame in frames}

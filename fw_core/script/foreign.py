@@ -1,22 +1,15 @@
 """Other people's script formats. Their prompts are used as they are, so an @ in them is only text."""
 
 import re
-from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from fw_core.errors import FilmWeaverError
-from fw_core.render import checked_prompt
-from fw_core.script.plan import USUAL_SECONDS, Beat, Defaults, Member, Plan, PlannedShot, plain_shot, with_ids
+from fw_core.script.plan import USUAL_SECONDS, Beat, Defaults, Lines, Member, Plan, PlannedShot, plain_shot, with_ids
 from fw_core.script.schema import MOST_BEATS, MOST_CAST, MOST_SHOTS, Prompt
-from fw_core.yaml_file import Document
+from fw_core.yaml_file import Document, Location
 
 _MEMFLOW_SECONDS = 10.0  # its six prompts make a minute
-# Word processors turn three hyphens into a dash.
-_SEPARATOR = re.compile(r"^[^\S\n]*(?:-{3,}|[\u2013\u2014][-\u2013\u2014]*)[^\S\n]*$", re.M)
-_TITLE = re.compile(r"\s*(?:#+[^\S\n]|title[^\S\n]*:)(.*)", re.I)
-_SENTENCE_END = re.compile(r"[.!?\u3002\uff01\uff1f]")
 
 
 class _StoryScene(BaseModel):
@@ -45,22 +38,25 @@ class _Prompts(BaseModel):
 def read_storymem(document: Document, defaults: Defaults) -> list[Plan]:
     """Its scenes share one memory, so none starts a new scene here."""
     story = document.validated(_Story)
-    shots: list[list[str]] = []
+    shots: list[list[tuple[Location, str]]] = []
     for index, scene in enumerate(story.scenes):
         cuts = [True] * len(scene.video_prompts) if scene.cut is None else scene.cut
         if len(cuts) != len(scene.video_prompts):
             problem = f"There are {len(cuts)} values for {len(scene.video_prompts)} prompts. Give one for each."
             raise document.error(("scenes", index, "cut"), problem)
-        for prompt, cut in zip(scene.video_prompts, cuts, strict=True):
+        for place, (prompt, cut) in enumerate(zip(scene.video_prompts, cuts, strict=True)):
             shots += [[]] if cut or not shots else []
-            shots[-1].append(prompt)
-    planned = with_ids([plain_shot(prompts, defaults.seconds or USUAL_SECONDS) for prompts in shots])
-    return [Plan("StoryMem", planned, story.story_name, defaults.seed)]
+            shots[-1].append((("scenes", index, "video_prompts", place), prompt))
+    planned = []
+    for beats in shots:
+        locations, prompts = zip(*beats, strict=True)
+        planned.append(plain_shot(prompts, defaults.seconds or USUAL_SECONDS, partial(document.lines, *locations)))
+    return [Plan("StoryMem", with_ids(planned), story.story_name, defaults.seed)]
 
 
-def _captioned(caption: str, seconds: float, present: list[str]) -> PlannedShot:
+def _captioned(caption: str, seconds: float, present: list[str], lines: Lines) -> PlannedShot:
     scenery = re.sub("|".join(map(re.escape, present)), "", caption, flags=re.I)
-    return PlannedShot((Beat(caption, caption, seconds, tuple(present), scenery),))
+    return PlannedShot((Beat(caption, caption, seconds, tuple(present), scenery),), lines=lines)
 
 
 def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:
@@ -73,47 +69,23 @@ def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:
             raise document.error(("scenes", index, "character_dictionary"), problem)
         shots = [
             _captioned(
-                caption, defaults.seconds or USUAL_SECONDS, [who for who in appearances if n in appearances[who]]
+                caption,
+                defaults.seconds or USUAL_SECONDS,
+                [who for who in appearances if n in appearances[who]],
+                partial(document.lines, ("scenes", index, "captions", n)),
             )
             for n, caption in enumerate(scene.captions)
         ]
         cast = tuple(Member(description, description) for description in appearances)
-        plans.append(Plan("the paper's test set", with_ids(shots), f"Scene {index + 1}", defaults.seed, cast=cast))
+        title = f"Scene {index + 1}"
+        plans.append(Plan("the paper's test set", with_ids(shots), title, defaults.seed, cast=cast, own_title=False))
     return plans
 
 
 def read_memflow(document: Document, defaults: Defaults) -> list[Plan]:
-    shot = plain_shot(document.validated(_Prompts).prompts, defaults.seconds or _MEMFLOW_SECONDS)
+    shot = plain_shot(
+        document.validated(_Prompts).prompts,
+        defaults.seconds or _MEMFLOW_SECONDS,
+        partial(document.lines, ("prompts",)),
+    )
     return [Plan("MemFlow", with_ids([shot]), seed=defaults.seed)]
-
-
-def read_plain(name: str, text: str, defaults: Defaults) -> Plan:
-    """Prompts with a line of `---` between them, under an optional `# Title`."""
-    if len(_SEPARATOR.findall(text)) > MOST_SHOTS + 1:
-        raise FilmWeaverError(f"{name} has over {MOST_SHOTS} shots. Split it.")
-    heading = _TITLE.match(text)
-    borders = [
-        heading.end() if heading else 0,
-        *(at for line in _SEPARATOR.finditer(text) for at in line.span()),
-        len(text),
-    ]
-    blocks = [(start, text[start:stop]) for start, stop in list(pairwise(borders))[::2] if text[start:stop].strip()]
-
-    def refusal(start: int, block: str, problem: str) -> FilmWeaverError:
-        line = text.count("\n", 0, start + len(block) - len(block.lstrip())) + 1
-        return FilmWeaverError(f"{name}, line {line}: {problem}")
-
-    if blocks and not heading:
-        first, *below = re.split(r"\n\s*\n", blocks[0][1].strip(), maxsplit=1)
-        others = [*below, *(block for _, block in blocks[1:])]
-        brief = len(first.split()) <= 8 and "\n" not in first and not _SENTENCE_END.search(first)
-        if brief and others and all(map(_SENTENCE_END.search, others)):
-            raise refusal(*blocks[0], "Is this a title? If so, start it with `# `. If not, end it with a full stop.")
-    prompts = []
-    for start, block in blocks:
-        try:
-            prompts.append(checked_prompt(block))
-        except FilmWeaverError as error:
-            raise refusal(start, block, f"{error} Or part shots with a line of ---.") from error
-    plan = Plan("plain text", with_ids([plain_shot([prompt], defaults.seconds or USUAL_SECONDS) for prompt in prompts]))
-    return replace(plan, title=heading[1].strip() if heading else "", seed=defaults.seed)

@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import replace
-
-import yaml
+from functools import partial
 
 from fw_core.errors import FilmWeaverError
 from fw_core.render import checked_prompt
@@ -12,7 +11,6 @@ from fw_core.script.schema import Script, ScriptBeat, ScriptShot
 from fw_core.strict import nearest
 from fw_core.yaml_file import Document, Location
 
-KIND = "FilmWeaver"
 _MOST_CHARACTERS = 20 * 10**6
 
 
@@ -91,26 +89,12 @@ def read_native(document: Document, defaults: Defaults) -> Plan:
         if shot.id and shot.id in seen:
             raise document.error(("shots", index, "id"), "An earlier shot has this id. Remove it from the copy.")
         seen.add(shot.id)
-    shots = with_ids(
-        [_shot(shot, cast, usual, script.best_of, ("shots", index)) for index, shot in enumerate(script.shots)]
-    )
+    shots = []
+    for index, shot in enumerate(script.shots):
+        location = ("shots", index)
+        planned = _shot(shot, cast, usual, script.best_of, location)
+        shots.append(replace(planned, lines=partial(document.lines, location)))
     seed = defaults.seed if script.seed is None else script.seed
-    return Plan(KIND, shots, script.title.strip(), seed, script.style.strip(), tuple(cast.members.values()))
-
-
-def _source(document: Document, node: yaml.Node) -> str:
-    return document.text[node.start_mark.index : node.end_mark.index]
-
-
-def id_insertions(document: Document, plan: Plan) -> dict[str, tuple[int, str]]:
-    """For each shot whose id is not in the text: where in `document.text` to insert what, to write it there."""
-    insertions = {}
-    for index, shot in enumerate(plan.shots):
-        *above, _, node = document.nodes(("shots", index)) or [None, None]
-        if isinstance(node, yaml.MappingNode) and not any(key.value.lower() == "id" for key, _ in node.value):
-            mark = node.value[0][0].start_mark
-            text = f'"id": "{shot.id}", ' if node.flow_style else f"id: {shot.id}\n{' ' * mark.column}"
-            insertions[shot.id] = mark.index, text
-        elif isinstance(node, yaml.ScalarNode) and not above[-1].flow_style and "\n" not in _source(document, node):
-            insertions[shot.id] = node.start_mark.index, f"id: {shot.id}\n{' ' * node.start_mark.column}prompt: "
-    return insertions
+    return Plan(
+        "FilmWeaver", with_ids(shots), script.title.strip(), seed, script.style.strip(), tuple(cast.members.values())
+    )

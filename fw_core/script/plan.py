@@ -1,7 +1,8 @@
 """A film as the renderer takes it, whatever format it was written in."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from fw_core.digest import digest
@@ -10,6 +11,11 @@ from fw_core.footage import MOST_SECONDS
 from fw_core.script.schema import MOST_SHOTS, Source
 
 USUAL_SECONDS = 5.0
+Lines = Callable[[], tuple[int, int]]  # finds a shot's first and last line in its script, counted from 1
+
+
+def _first_line() -> tuple[int, int]:
+    return 1, 1
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Beat:
 
 @dataclass(frozen=True)
 class PlannedShot:
+    """`named` says whether the script gives its id. `history` is the key of its earlier renders, from its outline."""
+
     beats: tuple[Beat, ...]
     id: str = ""
     seed: int | None = None
@@ -54,6 +62,9 @@ class PlannedShot:
     exclude: tuple[Source, ...] = ()
     new_scene: bool = False
     best_of: int = 1
+    named: bool = False
+    history: str = ""
+    lines: Lines = field(default=_first_line, compare=False, repr=False)
 
     @property
     def seconds(self) -> float:
@@ -67,7 +78,7 @@ class PlannedShot:
 
 @dataclass(frozen=True)
 class Plan:
-    """`kind` names the format that it was read in."""
+    """`kind` names the format that it was read in. `own_title` is false where the format makes a title up."""
 
     kind: str
     shots: tuple[PlannedShot, ...]
@@ -75,6 +86,7 @@ class Plan:
     seed: int = 0
     style: str = ""
     cast: tuple[Member, ...] = ()
+    own_title: bool = True
 
     def __post_init__(self) -> None:
         if len(self.shots) > MOST_SHOTS:
@@ -91,6 +103,10 @@ class Plan:
         seed = int(digest(self.seed, shot.beats[0].prompt)[:15], 16) if shot.seed is None else shot.seed
         return seed if shot.take == 1 else int(digest(seed, shot.take)[:15], 16)
 
+    def history_of(self, shot: PlannedShot) -> str:
+        """The key of a shot's history. Without an outline, that is shared by all films of one title."""
+        return shot.history or history_key(self.title, shot.id)
+
     def members(self, beat: Beat) -> list[Member]:
         return [member for name in beat.members for member in self.cast if member.name == name]
 
@@ -102,16 +118,27 @@ class Plan:
         return [name for name in dict.fromkeys([*names, *sources]) if name]
 
 
-def with_ids(shots: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
-    """A shot with no id gets one from its opening text, which lasts for as long as that does."""
-    taken, repeats = {shot.id for shot in shots}, {shot.beats[0].text: count() for shot in shots}
+def history_key(film: str, id: str) -> str:
+    return digest("board", film, id)
 
-    def new_id(text: str) -> str:
+
+def new_ids(taken: Collection[str]) -> Callable[[PlannedShot], str]:
+    """A maker of ids, each from a shot's opening text. It gives none twice, and none of `taken`."""
+    repeats: dict[str, Iterator[int]] = defaultdict(count)
+
+    def new_id(shot: PlannedShot) -> str:
+        text = shot.beats[0].text
         return next(made for repeat in repeats[text] if (made := f"s{digest(text, repeat)[:7]}") not in taken)
 
-    return tuple(shot if shot.id else replace(shot, id=new_id(shot.beats[0].text)) for shot in shots)
+    return new_id
 
 
-def plain_shot(prompts: Iterable[str], seconds: float) -> PlannedShot:
+def with_ids(shots: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
+    """Gives an id to each shot that the script does not name."""
+    new_id = new_ids({shot.id for shot in shots})
+    return tuple(replace(shot, named=True) if shot.id else replace(shot, id=new_id(shot)) for shot in shots)
+
+
+def plain_shot(prompts: Iterable[str], seconds: float, lines: Lines = _first_line) -> PlannedShot:
     """For formats with no cast."""
-    return PlannedShot(tuple(Beat(prompt, prompt, seconds) for prompt in prompts))
+    return PlannedShot(tuple(Beat(prompt, prompt, seconds) for prompt in prompts), lines=lines)

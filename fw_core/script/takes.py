@@ -59,7 +59,8 @@ def find_take(store: Store, key: str) -> Take | None:
     return None
 
 
-def _write(store: Store, kind: str, key: str, record: BaseModel) -> None:
+def write_record(store: Store, kind: str, key: str, record: BaseModel) -> None:
+    """Writes a JSON entry, unless it is there already and unchanged."""
     data, path = record.model_dump_json().encode(), store.path(kind, key)
     if not store.has(kind, key) or path.read_bytes() != data:
         with atomic(path) as draft:
@@ -67,7 +68,7 @@ def _write(store: Store, kind: str, key: str, record: BaseModel) -> None:
 
 
 def put_take(store: Store, take: Take) -> None:
-    _write(store, "takes", take.inputs.key, take)
+    write_record(store, "takes", take.inputs.key, take)
 
 
 def lock(store: Store, key: str) -> Take:
@@ -75,7 +76,7 @@ def lock(store: Store, key: str) -> Take:
     take = find_take(store, key)
     if take is None:
         raise FilmWeaverError(f"The locked take is not in {store.root}. Bring that folder back, or unlock the shot.")
-    _write(store, "locks", key, take)
+    write_record(store, "locks", key, take)
     return take
 
 
@@ -87,7 +88,7 @@ def find_history(store: Store, key: str) -> History | None:
 
 
 def put_history(store: Store, key: str, history: History) -> None:
-    _write(store, "boards", key, history)
+    write_record(store, "boards", key, history)
 
 
 def _source_changes(old: History, new: History, numbers: dict[str, int]) -> list[str]:

@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import yaml
 from PIL import Image, ImageDraw
 
 from fw_core import video
+from fw_core.saved import chosen_manifest, read_manifest
 from tests.core.test_training import short_run
 from tools.paths import PACK
 
@@ -73,10 +75,36 @@ def test_missing_files_and_a_size_off_the_grid_are_refused(refusal, tmp_path):
     assert "cannot be read as an image" in refusal("retrieve", "a ball", DEMO)
 
 
-def test_a_script_in_the_out_folder_is_never_saved_over_or_taken_for_a_film(run, refusal, tmp_path):
-    for name in ("film-rain.json", "film.json"):
-        (tmp_path / name).write_text('{"title": "Rain", "shots": ["A ball."]}')
-    assert "over its own script" in refusal("render", tmp_path / "film-rain.json", "--out", tmp_path)
-    (tmp_path / "film-rain.json").unlink()
-    run("render", tmp_path / "film.json", "--out", tmp_path, "--seconds", 0.25, "--size", 32, 32)
-    assert run("store", tmp_path)["kept"] > 0
+def test_a_script_in_the_out_folder_is_never_saved_over_or_taken_for_a_film(run, tmp_path):
+    script, text = tmp_path / "film-rain.json", '{"title": "Rain", "shots": ["A ball."]}'
+    script.write_text(text)
+    run("render", script, "--out", tmp_path, "--seconds", 0.25, "--size", 32, 32)
+    assert script.read_text() == text and run("store", tmp_path)["kept"] > 0
+
+
+def test_each_title_keeps_its_own_film(run, tmp_path):
+    def video_of(title):
+        (tmp_path / "film.json").write_text(json.dumps({"title": title, "shots": ["A ball."]}))
+        return run("render", tmp_path / "film.json", "--out", tmp_path, "--seconds", 0.1, "--size", 16, 16)["video"]
+
+    titles = [
+        "a" * 60 + "1",
+        "a" * 60 + "2",
+        "\u0926\u093f\u0932",
+        "\u0926\u093e\u0932",
+        "C",
+        "C++",
+        "c",
+        "\U0001f3ac",
+        "?",
+    ]
+    videos = list(map(video_of, titles))
+    assert len({name.lower() for name in videos}) == len(titles) and video_of("C++") == videos[5]
+
+
+def test_stopping_early_leaves_the_finished_film(run, tmp_path):
+    (tmp_path / "film.txt").write_text("A ball.\n---\nThe ball bobs.")
+    arguments = "render", tmp_path / "film.txt", "--out", tmp_path, "--seconds", 0.25, "--size", 32, 32
+    whole, part = run(*arguments), run(*arguments, "--stop-after", 1)
+    assert [len(list(video.read_clip(Path(made["video"])))) for made in (whole, part)] == [12, 6]
+    assert len(read_manifest(chosen_manifest(tmp_path)).film.shots) == 2

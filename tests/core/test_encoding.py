@@ -1,10 +1,13 @@
 from fractions import Fraction
 
 import numpy as np
+import pytest
 import torch
 
 from fw_core import video
 from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
+from fw_core.export import film_format
+from fw_core.film import Format, Shot
 
 
 def test_the_same_frames_always_encode_to_the_same_mp4(tmp_path):
@@ -18,3 +21,18 @@ def test_the_same_frames_always_encode_to_the_same_mp4(tmp_path):
         video.write(tmp_path / "a.mp4", pictures, Fraction(24), video.DELIVERY["mp4"])
         files.add((tmp_path / "a.mp4").read_bytes())
     assert len(files) == 1
+
+
+def shot(width, fps, frames):
+    return Shot(Format(width, width, Fraction(fps)), (), frames)
+
+
+@pytest.mark.parametrize(
+    ("typed", "rate"), [(1, "1"), (2, "2"), (12.5, "25/2"), (30, "30"), (29.97, "30000/1001"), (23.98, "24000/1001")]
+)
+def test_a_typed_rate_is_the_rate_that_was_meant(typed, rate):
+    assert film_format([shot(16, 24, 24)], fps=typed).fps == Fraction(rate)
+
+
+def test_one_small_slow_shot_does_not_set_the_whole_films_format():
+    assert film_format([shot(32, 16, 16), shot(256, 24, 24), shot(256, 24, 24)]) == Format(256, 256, Fraction(24))

@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from fw_core.backbone import Model
 from fw_core.caches import TemporalCache
 from fw_core.errors import FilmWeaverError
+from fw_core.export import preview
 from fw_core.files import safe_name
 from fw_core.pruning import usage
 from fw_core.render import render
 from fw_core.saved import chosen_manifest, load_film, save_film
+from fw_core.script.takes import lock
 from fw_core.store import Store
 from tests.painter import Painter, direct, film_of
 
@@ -94,3 +96,55 @@ def test_a_cut_file_is_refused_even_where_the_manifest_has_no_digests(saved, tmp
     cut.write_bytes(cut.read_bytes()[:-40])
     with pytest.raises(FilmWeaverError, match="lost or damaged"):
         load_film(Store(tmp_path / "other"), path)
+
+
+def test_versions_keep_their_numbers_when_one_is_deleted(store, saved):
+    films = [saved[0], *(film_of(direct(store, SCRIPT, f'{{"2": {{"take": {take}}}}}')) for take in (2, 3))]
+    assert [save_film(store, film, saved[1]) for film in films] == [1, 2, 3]
+    (saved[1] / "film_0001.json").unlink()
+    assert load_film(store, chosen_manifest(saved[1], 2)) == films[1]
+    assert save_film(store, films[0], saved[1]) == 4
+    with pytest.raises(FilmWeaverError, match=r"no version 1\..* one of 2, 3, 4"):
+        chosen_manifest(saved[1], 1)
+
+
+def test_long_names_that_differ_late_stay_apart():
+    assert safe_name("a" * 70 + "1") != safe_name("a" * 70 + "2")
+
+
+def test_a_damaged_film_and_a_users_own_json_stop_no_save_and_no_pruning(store, saved, tmp_path):
+    film, folder = saved
+    (folder / "film_0001.json").write_text('{"version": 1, "fi')
+    for place in (folder, tmp_path):
+        (place / "film-notes.json").write_text('{"todo": []}')
+        (place / "film_list.json").write_text("[]")
+    assert save_film(store, film, folder) == 2 and load_film(store, chosen_manifest(folder)) == film
+    direct(store, "seconds: 0.5\nshots: [green]")
+    pruned = usage(store, 0, remove=True)
+    assert pruned.unused and not pruned.notices and direct(store, "seconds: 0.5\nshots: [green]")[0].sampled
+
+
+@pytest.mark.parametrize("damaged", [["locks"], ["locks", "takes"], ["manifest"]], ids="+".join)
+def test_pruning_keeps_all_that_an_unreadable_record_may_need(store, tmp_path, damaged):
+    (card,) = direct(store, "seconds: 0.5\nshots: [red]")
+    (other,) = direct(store, "seconds: 0.5\nshots: [green]")
+    spare = preview(store, other.keyed.shot)
+    if damaged == ["manifest"]:
+        paths = [tmp_path / "film-red.json"]
+    else:
+        lock(store, card.result)
+        paths = [store.path(kind, card.result) for kind in damaged]
+    for path in paths:
+        path.write_text('{"keyed": {"sh')
+    notices = usage(store, 0, remove=True).notices
+    assert len(list(store.frames(card.keyed.shot))) == 12 and not spare.exists()
+    assert store.holds(other.keyed.shot.chunks[0]) == bool(notices) == (damaged != ["locks"])
+    assert all(paths[0].name in notice for notice in notices)
+
+
+def test_a_locked_takes_preview_outlasts_pruning(store):
+    (card,) = direct(store, "seconds: 0.5\nshots: [red]")
+    lock(store, card.result)
+    shown = preview(store, card.keyed.shot)
+    usage(store, 0, remove=True)
+    assert shown.exists()

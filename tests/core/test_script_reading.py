@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fw_core.errors import FilmWeaverError
 from fw_core.script.plan import Defaults
-from fw_core.script.reading import id_insertions, open_script, read_script
+from fw_core.script.reading import open_script, read_script
 from tools.paths import PACK
 
 LIGHTHOUSE = """\
@@ -110,7 +110,29 @@ def test_beats_with_no_length_share_what_the_shot_leaves():
         ("shots:\n  - prompt\uff1a\u732b\n", "line 2: put a plain colon and a space after `prompt`"),
         ("shots:\n  - a\n  -\n  - b", "line 3, `shots.prompt`: The prompt is empty"),
         ("shots:\n  - {a|b} runs", "line 2: expected <block end>"),
-        ("The Lighthouse\nshots:\n  - a", "line 2: mapping values"),
+        ("The Lighthouse\nshots:\n  - a", "line 1: this line has no colon"),
+        ("shots:\n  - A ball.\n   - A box.\n", "line 3: this dash is indented too far"),
+        ("shots:\n- A ball.\n - A box.\n- A cone.", "line 3: this dash is indented too far"),
+        ("shots:\n  - prompt: A ball.\n     - A box.\n", "line 3: this dash is indented too far"),
+        ("shots:\n  - prompt: A ball.\n   - prompt: A box.\n", "line 3: expected <block end>"),
+        ("shoots:\n  - A ball.\n  - A box.", "line 1, `shoots`: This key is unknown. Did you mean `shots`"),
+        ("title: X\nshoots: [A ball., A box.]", "line 2, `shoots`: This key is unknown. Did you mean `shots`"),
+        ("shots\n  - A ball.\n  - A box.", "line 1: this line has no colon"),
+        ('shots:\n  - "A ball.\n  - A box.\n  - A cone.\n', "line 2: found unexpected end of stream. Close the quote"),
+        ('shots:\n  - "A ball.\n  - "A box."\n', "line 2: this quote is not closed"),
+        ('shots:\n  - prompt: "A ball.\n    seconds: 2\n  - prompt: A box."\n', "line 2: this quote is not closed"),
+        ("shots:\n  - {prompt: a\n  - {prompt: b}\n", "line 2: "),
+        ("shots:\n  - prompt: a\n    seconds 4\n\n  - prompt: b\n", "line 3: could not find expected ':'"),
+        ("shots:\n  - prompt A ball\n    seconds: 4\n", "line 2: this line has no colon"),
+        ("shots:\n  - prompt A ball\n", "line 2: put a colon after `prompt`"),
+        ("shots:\n  - A ball\n    seconds 4\n", "line 3: put a colon after `seconds`"),
+        ("title: X\ncast\n  a: a ball\nshots: [a]", "line 2: "),
+        ("A ball circles.\nA box bobs.\n", "line 2: Does a new shot start here? Put a line of ---"),
+        ("a ball\na box\n", "line 2: Does a new shot start here?"),
+        ("# T\nA ball circles.\n\nA box bobs.\n", "line 4: Does a new shot start here?"),
+        ("A ball.\n---\n#slower\nA box.", "line 3: Is this a comment?"),
+        ("Notes for Monday.\nShot 1: A ball.", "line 1: This comes before the first shot"),
+        ("Shot 1:\nShot 2: A ball.", "line 1: This shot has no prompt"),
         ("shots:\n  - prompt: a\n    seconds: -1\n", "line 3, `shots.seconds`"),
         ("shots:\n  - {seconds: 3, beats: [{prompt: a, seconds: 1}]}", "`seconds` is 3, but its beats take 1"),
         ("shots:\n  - {prompt: a, beats: [b]}", "either a `prompt` or a list of `beats`"),
@@ -166,17 +188,12 @@ def test_memflows_and_h3_multishots_own_files_open():
 
 
 @given(st.lists(prompts, min_size=1, max_size=4), st.sampled_from(["json", "block", "flow"]), st.booleans())
-def test_any_prompts_survive_and_writing_the_ids_in_changes_nothing(texts, form, keyed):
+def test_any_prompts_survive(texts, form, keyed):
     script = {"shots": [{"prompt": text} if keyed else text for text in texts]}
     options = {"allow_unicode": True, "default_flow_style": form == "flow"}
     text = json.dumps(script, ensure_ascii=False) if form == "json" else yaml.dump(script, **options)
     (plan,) = read_script(text)
     assert [shot.beats[0].prompt for shot in plan.shots] == texts
-    insertions = id_insertions(text, plan)
-    assert len(insertions) == len(texts) or not keyed
-    for at, inserted in sorted(insertions.values(), reverse=True):
-        text = text[:at] + inserted + text[at:]
-    assert read_script(text) == [plan] and not id_insertions(text, plan)
 
 
 @given(st.text("shotpr:-{}[]\"',\n @#|&*!?0", max_size=30), st.sampled_from(["", "shots:\n", '{"shots": ']))
@@ -185,3 +202,44 @@ def test_any_text_is_read_or_refused_in_words(text, start):
         assert all(plan.shots for plan in read_script(start + text))
     except FilmWeaverError as error:
         assert "script" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Shot 1: A ball.\nShot 2: A box.",
+        "# T\n\n## Shot 1\nA ball.\n\n## Shot 2\n\nA box.\n",
+        "**Scene 1:** A ball.\n\n**Scene 2** - A box.",
+        "1. A ball.\n2. A box.  # slower",
+        "# T\nA ball.\n---\n# try slower\nA box. # or faster\n---\n# A cone.\n",
+        "# T\n# by me\n- A ball.\n- A box.",
+    ],
+)
+def test_headings_part_shots_and_comments_are_left_out(text):
+    assert outline(text) == [[[("A ball.", 5)], [("A box.", 5)]]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "An old keeper with a white beard and a yellow oilskin coat climbs\nthe stairs of Room # 5.",
+        "subject_definitions:\n- <Subject 1> is a man.\n\ndetailed_description:\nShot 1: He waves.",
+    ],
+)
+def test_lines_that_are_plainly_one_prompt_stay_one(text):
+    assert outline(text) == [[[(text, 5)]]]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (LIGHTHOUSE, [(7, 8), (9, 12)]),
+        ("# T\n\nA ball.\nIt rolls.\n---\n\nA box.\n", [(3, 4), (7, 7)]),
+        ("Shot 1\nA ball.\nShot 2: A box.", [(1, 2), (3, 3)]),
+        ('{"scenes": [{"video_prompts": [\n"a",\n"b",\n"c"], "cut": [true, false, true]}]}', [(2, 3), (4, 4)]),
+        ('{"scenes": [{"captions": [\n"a",\n"b"]}]}', [(2, 2), (3, 3)]),
+        ('{"prompts": ["a"]}\n{"prompts": ["b"]}', [(2, 2)]),
+    ],
+)
+def test_each_shot_knows_its_lines_in_every_format(text, lines):
+    assert [shot.lines() for shot in read_script(text)[-1].shots] == lines
