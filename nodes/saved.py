@@ -93,7 +93,10 @@ class FWLoadFilm(io.ComfyNode):
             description="Opens a saved film, to add shots to it or extend one.",
             inputs=[
                 io.Combo.Input(
-                    "name", _saved_names(), tooltip=f"A folder in output/filmweaver/{FILMS}. Press R to list new ones."
+                    "name",
+                    _saved_names(),
+                    optional=True,
+                    tooltip=f"A folder in output/filmweaver/{FILMS}. Press R to list new ones.",
                 ),
                 io.Int.Input(
                     "version",
@@ -109,7 +112,7 @@ class FWLoadFilm(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, name: str | None = None) -> bool | str:
+    def validate_inputs(cls, name: str | None = "") -> bool | str:
         """The name as it was typed to save it will do, as well as its folder's. None may be a name that is wired in."""
         return edges.checked(lambda: name is None or _saved_folder(name))
 

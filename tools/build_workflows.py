@@ -26,12 +26,12 @@ WORKFLOWS, IMAGES = PACK / "workflows", PACK / "docs" / "images"
 # Each has room for what the node shows once it has run.
 _HEIGHTS = {
     "FWLoadModel": 360,
-    "FWSampleChunk": 640,
+    "FWSampleChunk": 610,
     "FWShotCacheRetrieve": 440,
     "FWShotCacheManual": 320,
     "FWTemporalCache": 100,
     "FWAppendShot": 250,
-    "FWExportFilm": 620,
+    "FWExportFilm": 690,
     "FWImportFootage": 250,
     "FWSaveFilm": 220,
     "LoadImage": 320,
@@ -41,8 +41,10 @@ _BUILD = """async ([prompt, layout, heights, links]) => {
   await app.loadApiJson(prompt, "workflow");
   const place = (node, [x, y, width, height]) => { node.pos = [x, y]; node.setSize([width, height]); };
   for (const node of app.graph.nodes) {
-    const [x, y, height, width = 300] = layout.nodes[node.id];
+    const [x, y, height, width = 255] = layout.nodes[node.id];
     place(node, [x, y, width, height ?? heights[node.type] ?? node.computeSize()[1]]);
+    // A wired widget still shows its value, which the frontend takes from the last graph that had such a node.
+    for (const widget of node.widgets ?? []) if (Array.isArray(prompt[node.id].inputs[widget.name])) widget.value = "";
     const models = links.filter((link) => Object.values(prompt[node.id].inputs).includes(link.name));
     if (models.length) node.properties.models = models;
   }
@@ -62,7 +64,7 @@ _BUILD = """async ([prompt, layout, heights, links]) => {
   }
   const ui = app.graph.serialize();
   delete ui.id;
-  ui.extra.ds = { scale: 0.65, offset: [130 - Math.min(...app.graph.nodes.map((node) => node.pos[0])), 260] };
+  ui.extra.ds = { scale: 0.7, offset: [130, 260 - Math.min(...app.graph.nodes.map((node) => node.pos[1]))] };
   return ui;
 }"""
 
@@ -96,11 +98,11 @@ def _thumbnail(frames: list[Image.Image], path: Path) -> None:
     sheet.save(path, quality=88)
 
 
-def _screenshot(page: Page, left: int, width: int, height: int) -> Image.Image:
-    """Of the graph from x = `left`, at full scale."""
+def _screenshot(page: Page, left: int, width: int, height: int, top: int = 0) -> Image.Image:
+    """A picture of the graph from (`left`, `top`), at full scale."""
     page.evaluate("app.canvas.deselectAll()")
     page.evaluate(
-        f"app.canvas.ds.scale = 1; app.canvas.ds.offset = [{110 - left}, 200]; app.canvas.setDirty(true, true)"
+        f"app.canvas.ds.scale = 1; app.canvas.ds.offset = [{110 - left}, {200 - top}]; app.canvas.setDirty(true, true)"
     )
     page.wait_for_timeout(3000)  # for the players to show their first frames
     return Image.open(BytesIO(page.screenshot(clip={"x": 80, "y": 110, "width": width, "height": height}))).convert(
@@ -135,18 +137,18 @@ def main() -> None:
             page.wait_for_timeout(1000)  # or a video that is still loading leaves a stray player
             open_workflow(page, path)
             if prompt["1"]["inputs"]["backbone"] != "demo":  # with no weights to run, the graph is its picture
-                _screenshot(page, -360, 1080, 1080).resize((512, 512)).save(path.with_suffix(".jpg"), quality=88)
+                _screenshot(page, 0, 1200, 1200, -210).resize((512, 512)).save(path.with_suffix(".jpg"), quality=88)
                 continue
             film = next(report["file"] for report in press_run(page, server).values() if "file" in report)
             frames = [Image.fromarray(picture) for picture in video.read_clip(server.saved(film))]
             _thumbnail(frames, path.with_suffix(".jpg"))
             if name == "four_modes":
-                _screenshot(page, 0, 2100, 1510).save(IMAGES / "four_modes.png", optimize=True)
+                _screenshot(page, 0, 2100, 1060).save(IMAGES / "four_modes.png", optimize=True)
             if name == "continue_footage":
-                _screenshot(page, 340, 1800, 1000).save(IMAGES / "continue_footage.png", optimize=True)
+                _screenshot(page, 290, 1690, 1090).save(IMAGES / "continue_footage.png", optimize=True)
             if name == "script_to_film":
                 _revise(page, server)
-                _screenshot(page, 360, 1080, 1000).save(IMAGES / "storyboard.png", optimize=True)
+                _screenshot(page, 295, 1080, 1090).save(IMAGES / "storyboard.png", optimize=True)
             if name == "three_shot_film":
                 frames[0].save(IMAGES / "demo.webp", save_all=True, append_images=frames[1:], duration=42, quality=85)
 

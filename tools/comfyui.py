@@ -115,8 +115,21 @@ def open_workflow(page: Page, path: Path) -> None:
     page.evaluate("([ui, name]) => app.loadGraphData(ui, true, true, name)", [json.loads(path.read_bytes()), path.stem])
 
 
-def press_run(page: Page, server: Server) -> dict[str, Any]:
-    """Each FilmWeaver node's report, by node id. A refusal is a `RuntimeError`, and a failed node a `QueueError`."""
+def open_template(page: Page, name: str) -> None:
+    """Opens one of the pack's workflows as a newcomer does: by mouse, through the Templates dialog."""
+    page.get_by_role("button", name="Templates").first.click()
+    page.get_by_role("dialog").get_by_text(PACK_NAME, exact=True).first.click()
+    card = page.get_by_test_id(f"template-workflow-{name}")
+    card.scroll_into_view_if_needed()
+    page.wait_for_function("(image) => image.naturalWidth > 0", arg=card.locator("img").first.element_handle())
+    tabs = page.evaluate("app.extensionManager.workflow.openWorkflows.length")
+    card.click()
+    page.wait_for_function(f"app.extensionManager.workflow.openWorkflows.length > {tabs}")
+    page.wait_for_selector("[role=dialog]", state="detached")
+
+
+def start_run(page: Page) -> str:
+    """Presses Run, and gives the run's id. A refusal is a `RuntimeError`."""
     with page.expect_response(
         lambda response: response.url.endswith("/prompt") and response.request.method == "POST"
     ) as sent:
@@ -124,4 +137,9 @@ def press_run(page: Page, server: Server) -> dict[str, Any]:
     reply = sent.value.json()
     if reply["node_errors"] or "error" in reply:
         raise RuntimeError(f"ComfyUI refused the workflow: {reply}")
-    return wait(server.url, reply["prompt_id"])
+    return str(reply["prompt_id"])
+
+
+def press_run(page: Page, server: Server) -> dict[str, Any]:
+    """Presses Run, and gives each FilmWeaver node's report by node id. A failed node is a `QueueError`."""
+    return wait(server.url, start_run(page))

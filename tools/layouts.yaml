@@ -1,5 +1,6 @@
 # Where each node of workflows/api/*.json sits in its UI workflow. Further numbers are its own height and width.
-# A group is drawn around its nodes.
+# A group is drawn around its nodes. A template opens fitted to three quarters of the window, so one that stays within
+# 2050 by 1150 opens at 70% on a 1920 by 1080 screen.
 four_modes:
   note: |
     ## The four modes
@@ -13,14 +14,14 @@ four_modes:
     | both | 4: extend that |
 
     Press **Run**. The first run downloads CLIP (605 MB).
-  note_at: [0, 405, 300, 255]
-  nodes: {1: [0, 0], 2: [360, 0], 3: [720, 130], 4: [1050, 0], 5: [1410, 0], 6: [0, 830], 7: [360, 750], 8: [720, 930],
-          9: [1050, 750], 10: [1410, 750], 11: [1740, 750]}
+  note_at: [0, 410, 255, 290]
+  nodes: {1: [0, 0], 2: [295, 0], 3: [295, 700], 4: [605, 0], 5: [605, 700], 6: [900, 0], 7: [1180, 0], 8: [1180, 700],
+          9: [1490, 0], 10: [1490, 700], 11: [1785, 0]}
   groups:
     "Mode 1: no cache": [2]
-    "Mode 2: temporal only": [3, 4]
+    "Mode 2: temporal only": [4]
     "Mode 3: shot only": [6, 7]
-    "Mode 4: full cache": [8, 9]
+    "Mode 4: full cache": [9]
 three_shot_film:
   note: |
     ## A film of three shots
@@ -32,10 +33,10 @@ three_shot_film:
     - **Another shot:** copy the three nodes of shot 3.
 
     The demo model knows *ball, box, cone; circles, paces, bobs; wide, close-up*, and colours such as *red* or *blue*. Name two shapes to see both.
-  note_at: [0, 420, 300, 300]
+  note_at: [0, 410, 255, 340]
   nodes: &three_shots
-         {1: [0, 0], 2: [360, 0], 3: [690, 0], 4: [1050, 0], 5: [1380, 0], 6: [1710, 0], 7: [360, 750], 8: [690, 750],
-          9: [1020, 750], 10: [1380, 750]}
+         {1: [0, 0], 2: [295, 0], 3: [295, 660], 4: [590, 0], 5: [865, 0], 6: [865, 660], 7: [1160, 0], 8: [1435, 0],
+          9: [1435, 660], 10: [1730, 0]}
   groups: &three_groups
     Shot 1: [2, 3]
     Shot 2: [4, 5, 6]
@@ -48,8 +49,8 @@ concept_injection:
     Press **Run**: the prompt names no colour, and the box and the cone are the ones in the pictures.
 
     The demo model takes only colours from a reference, and redraws them in its own world of bright shapes on a dark ground.
-  note_at: [0, 420, 300, 300]
-  nodes: {1: [0, 0], 2: [360, 0], 3: [360, 370], 4: [690, 130], 5: [1050, 0], 6: [1410, 0], 7: [1740, 0]}
+  note_at: [0, 410, 255, 330]
+  nodes: {1: [0, 0], 2: [300, 0], 3: [300, 370], 4: [600, 130], 5: [900, 0], 6: [1200, 0], 7: [1490, 0]}
   groups:
     References: [2, 3, 4]
     "Mode 3: shot only": [5]
@@ -61,8 +62,8 @@ extend_video:
     To start from a picture, wire **Load Image** into the first FW Temporal Cache in place of Load Video.
 
     The demo model can only draw its own world, so it continues other footage as bright shapes on a dark ground.
-  note_at: [0, 420, 300, 300]
-  nodes: {1: [0, 0], 2: [360, 0], 3: [360, 500], 4: [720, 0], 5: [1080, 130], 6: [1410, 0], 7: [1770, 0], 8: [2100, 0]}
+  note_at: [0, 410, 255, 340]
+  nodes: {1: [0, 0], 2: [300, 0], 3: [300, 500], 4: [610, 0], 5: [905, 130], 6: [1200, 0], 7: [1495, 0], 8: [1780, 0]}
   groups:
     Your clip or image: [2, 3]
     Carry it on: [4]
@@ -78,8 +79,8 @@ script_to_film:
     - **Pin** or **Exclude** a keyframe.
 
     Edit the script freely. The node's **?** button has its format.
-  note_at: [0, 420, 300, 320]
-  nodes: {1: [0, 0], 2: [360, 0, 900, 1020], 3: [1440, 0], 4: [1440, 760]}
+  note_at: [0, 410, 255, 400]
+  nodes: {1: [0, 0], 2: [295, 0, 980, 1020], 3: [1355, 0], 4: [1355, 750]}
   groups: {}
 continue_footage:
   note: |
@@ -89,8 +90,8 @@ continue_footage:
     It needs PySceneDetect. If that is missing, the node gives the command that installs it.
 
     The demo model can only draw its own world, so use a real model for real footage.
-  note_at: [0, 420, 300, 280]
-  nodes: {1: [0, 0], 2: [360, 0], 3: [360, 500], 4: [720, 0, 900, 1020], 5: [1800, 0]}
+  note_at: [0, 410, 255, 320]
+  nodes: {1: [0, 0], 2: [300, 0], 3: [300, 500], 4: [600, 0, 980, 1020], 5: [1660, 0]}
   groups:
     Your footage: [2, 3]
 vace:
@@ -102,8 +103,9 @@ vace:
     - **Closer likeness:** VACE prefers subjects cut out on white. Add FW Shot Cache (manual refs), with a mask.
 
     This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [0, 750, 300, 400]
-  nodes: {<<: *three_shots, 1: [0, 0, 560], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360]}
+  note_at: [1730, 580, 300, 330]
+  nodes: {<<: *three_shots, 1: [0, 0, 620], 10: [1730, 0, 530, 300],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315]}
   groups: {<<: *three_groups, Models: [11, 12, 13]}
 h3:
   note: |
@@ -115,8 +117,9 @@ h3:
     **Faster:** put the turbo LoRA after the model, and choose the *few-step LoRA* recipe.
 
     This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [0, 750, 300, 400]
-  nodes: {<<: *three_shots, 1: [0, 0, 470], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360], 14: [-360, 540]}
+  note_at: [1730, 580, 300, 330]
+  nodes: {<<: *three_shots, 1: [0, 0, 530], 10: [1730, 0, 530, 300],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315]}
   groups: {<<: *three_groups, Models: [11, 12, 13, 14]}
 storymem:
   note: |
@@ -126,8 +129,9 @@ storymem:
     Choose its two LoRAs in FW Load Model, and not in a LoRA loader, which matches none of their names. The T2V pair only makes the first shot: to do without it, start that shot from an image.
 
     This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [0, 750, 300, 400]
-  nodes: {<<: *three_shots, 1: [0, 0, 680], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360], 14: [-360, 540], 15: [-360, 720], 16: [-360, 900]}
+  note_at: [1730, 580, 300, 330]
+  nodes: {<<: *three_shots, 1: [0, 0, 740], 10: [1730, 0, 530, 300],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315], 15: [1340, -210, null, 315], 16: [1675, -210, null, 315]}
   groups: {<<: *three_groups, Models: [11, 12, 13, 14, 15, 16]}
 ltx:
   note: |
@@ -137,6 +141,7 @@ ltx:
     The Shot Cache is experimental here: no one has reported on film frames as panels, or on a sheet and a past together, as in shot 3.
 
     This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [0, 750, 300, 400]
-  nodes: {<<: *three_shots, 1: [0, 0, 580], 11: [-360, 0], 12: [-360, 180], 13: [-360, 360], 14: [-360, 540]}
+  note_at: [1730, 580, 300, 330]
+  nodes: {<<: *three_shots, 1: [0, 0, 640], 10: [1730, 0, 530, 300],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315]}
   groups: {<<: *three_groups, Models: [11, 12, 13, 14]}

@@ -1,12 +1,14 @@
 import asyncio
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import Error, expect
 
 from tests.host.in_process import Host
-from tools.comfyui import Server
+from tools.comfyui import PACK_NAME, Server, frontend
 from tools.paths import NO_COMFYUI, PACK, find_comfyui
 
 
@@ -31,3 +33,30 @@ def host(comfyui, tmp_path_factory):
         arguments.cpu, arguments.base_directory = True, str(base)
         assert asyncio.run(import_module("nodes").load_custom_node(str(PACK)))
         yield Host(next(name for name in sys.modules if name.endswith(".nodes.backbones")), base)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["canvas", "vue"])
+def browser_page(server, request):
+    try:
+        with frontend(server, vue_nodes=request.param, size=(1920, 1080)) as opened:
+            yield opened
+    except Error as error:
+        if "Executable doesn't exist" not in str(error) or os.environ.get("CI"):
+            raise
+        pytest.skip("there is no Chromium on PATH, at $CHROMIUM_PATH or from `playwright install chromium`")
+
+
+@pytest.fixture
+def page(server, browser_page):
+    """The real frontend, in each of its renderers. An error in the pack's scripts fails the test."""
+    errors = []
+
+    def note(error):
+        errors.extend([error.stack] if PACK_NAME in (error.stack or "") else [])
+
+    expect.set_options(timeout=60_000)
+    browser_page.on("pageerror", note)
+    yield browser_page
+    browser_page.remove_listener("pageerror", note)
+    server.call("/interrupt", {})
+    assert not errors

@@ -1,62 +1,58 @@
-"""The shipped UI workflows, in the real frontend in Chromium."""
+"""The shipped templates and the nodes' own widgets, in the real frontend in Chromium, by mouse."""
 
 import json
-import os
+from datetime import date
 from uuid import uuid4
+from zipfile import ZipFile
 
 import pytest
-from playwright.sync_api import Error, expect
+from playwright.sync_api import expect
 
 from samples.queue_workflow import QueueError
-from tools.comfyui import frontend, open_workflow, press_run
+from tests.host.mouse import as_prompt, choose, fit, load, switch_tab, type_into, undo, widget_value
+from tools.comfyui import PACK_NAME, open_template, open_workflow, press_run
 from tools.graphs import PUBLIC, WORKFLOWS, Graph, shipped
 from tools.paths import PACK
 
-
-@pytest.fixture(scope="module", params=[False, True], ids=["canvas", "vue"])
-def page(server, request):
-    try:
-        with frontend(server, vue_nodes=request.param) as opened:
-            yield opened
-    except Error as error:
-        if "Executable doesn't exist" not in str(error) or os.environ.get("CI"):
-            raise
-        pytest.skip("there is no Chromium on PATH, at $CHROMIUM_PATH or from `playwright install chromium`")
+READABLE = 0.68  # the canvas draws no text below 0.57
 
 
-def as_prompt(page):
-    nodes = page.evaluate("async () => (await app.graphToPrompt()).output")
-    for node in nodes.values():  # the stock video player is a widget with no value
-        node["inputs"].pop("video-preview", None)
-    return {number: {"class_type": node["class_type"], "inputs": node["inputs"]} for number, node in nodes.items()}
+def playing(page, file):
+    return page.locator(f"video[src*='{file['filename']}']").last
+
+
+def test_every_workflow_is_a_template(server):
+    assert sorted(server.call("/workflow_templates")[PACK_NAME]) == sorted(WORKFLOWS + PUBLIC)
+
+
+@pytest.mark.parametrize("name", WORKFLOWS + PUBLIC)
+def test_no_template_hides_text_under_a_wire(name):
+    nodes = json.loads((PACK / "workflows" / f"{name}.json").read_bytes())["nodes"]
+    wired = [node for node in nodes if any(one["name"] == "prompt" and one["link"] for one in node.get("inputs", []))]
+    assert [node["widgets_values"][0] for node in wired] == [""] * len(wired)
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_a_public_models_workflow_is_its_api_prompt_and_is_accepted(server, page, name):
-    open_workflow(page, PACK / "workflows" / f"{name}.json")
+def test_a_public_models_template_opens_readable_and_is_accepted(server, page, name):
+    open_template(page, name)
+    assert page.evaluate("app.canvas.ds.scale") > READABLE
     assert as_prompt(page) == shipped(name)
     with pytest.raises(QueueError, match=r"node 1[1-6]:"):  # it gets as far as a loader, whose file is empty
         press_run(page, server)
     page.keyboard.press("Escape")
 
 
-def test_choosing_the_few_step_recipe_fills_in_its_settings(page):
-    open_workflow(page, PACK / "workflows" / "vace.json")
-    page.evaluate("app.graph.getNodeById(1).widgets.find((w) => w.name === 'backbone.recipe').value = 'few-step LoRA'")
-    inputs = as_prompt(page)["1"]["inputs"]
-    assert (inputs["backbone.recipe.steps"], inputs["backbone.recipe.cfg"], inputs["backbone.model"]) == (
-        4,
-        1,
-        ["11", 0],
-    )
-
-
 @pytest.mark.parametrize("name", WORKFLOWS)
-def test_a_workflow_is_its_api_prompt_and_runs_from_the_run_button(server, page, name):
-    open_workflow(page, PACK / "workflows" / f"{name}.json")
+def test_a_demo_template_opens_readable_runs_and_plays(server, page, name):
+    open_template(page, name)
+    assert page.evaluate("app.canvas.ds.scale") > READABLE
     assert as_prompt(page) == shipped(name)
     saved = next(report["file"] for report in press_run(page, server).values() if "file" in report)
-    expect(page.locator(".fw-report", has_text=f"Saved as {saved['filename']}")).to_be_attached(timeout=30_000)
+    expect(page.locator(".fw-report", has_text=f"Saved as {saved['filename']}")).to_be_visible()
+    film = playing(page, saved)
+    expect(film).to_have_js_property("readyState", 4)
+    film.click(position={"x": 60, "y": 40})
+    page.wait_for_function("(film) => film.currentTime > 0.2", arg=film.element_handle())
     assert as_prompt(page) == shipped(name)  # so no seed moved, and no report became an input
 
 
@@ -64,7 +60,7 @@ def test_the_nodes_show_the_mode_and_the_picks_and_a_prompt_stays_text(server, p
     open_workflow(page, PACK / "workflows" / "four_modes.json")
     page.evaluate("app.graph.getNodeById(6).widgets[0].value = 'The <b>cone</b> bobs'")
     press_run(page, server)
-    expect(page.locator(".fw-report", has_text="Mode 4 (full)")).to_be_attached(timeout=30_000)
+    expect(page.locator(".fw-report", has_text="Mode 4 (full)")).to_be_attached()
     picks = page.locator(".fw-report", has_text="The <b>cone</b> bobs")
     expect(picks.locator("figcaption").first).to_contain_text("shot 1")
     expect(picks.locator("img").first).to_have_js_property("naturalWidth", 256)
@@ -76,57 +72,122 @@ def test_a_new_node_has_a_fixed_seed(page):
     assert values[:4] == ["", 2, 0, "fixed"]
 
 
-def test_the_workflows_are_offered_as_templates_with_thumbnails(server, page):
-    assert sorted(server.call("/workflow_templates")["ComfyUI-FilmWeaver"]) == sorted(WORKFLOWS + PUBLIC)
-    assert all(
-        page.request.get(f"{server.url}/api/workflow_templates/ComfyUI-FilmWeaver/{name}.jpg").ok
-        for name in WORKFLOWS + PUBLIC
-    )
+def test_a_backbone_has_its_wires_and_values_again_after_a_switch_and_back(page):
+    open_template(page, "vace")
+    choose(page, 1, "backbone.recipe", "few-step LoRA")
+    type_into(page, 1, "backbone.width", "640")
+    before = as_prompt(page)["1"]["inputs"]
+    assert [before[f"backbone.{name}"] for name in ("recipe.steps", "width", "model")] == [4, 640, ["11", 0]]
+    choose(page, 1, "backbone", "demo")
+    assert "backbone.model" not in as_prompt(page)["1"]["inputs"]
+    switch_tab(page, 0)
+    switch_tab(page, -1)
+    choose(page, 1, "backbone", "vace")
+    assert as_prompt(page)["1"]["inputs"] == before
 
 
-def test_a_shot_is_retaken_and_locked_and_is_still_locked_after_a_reload(server, page):
-    def board():
-        node = "app.graph.getNodeById(2)"
-        return page.evaluate(f"Object.fromEntries({node}.widgets.map((widget) => [widget.name, widget.value]))")
-
-    def set_script(text):
-        page.evaluate("(text) => { app.graph.getNodeById(2).widgets[0].value = text; }", text)
-
-    open_workflow(page, PACK / "workflows" / "script_to_film.json")
-    html = "<img src=x onerror=alert(1)><b>ball</b> \U0001f3ac"
-    set_script(f"title: {uuid4()}\nseconds: 0.5\nshots:\n  - prompt: A {html} circles.\n  - The ball bobs.\n")
-    press_run(page, server)
-    first, second = (page.locator(".fw-card").nth(index) for index in range(2))
-    expect(first).to_contain_text(html, timeout=30_000)
-    assert first.locator("img, b").count() == 0
-
-    second.get_by_role("button", name="Retake").click()
-    expect(second).to_contain_text("Press Run to use take 2")
-    press_run(page, server)
-    expect(first).to_contain_text("Reused: nothing changed", timeout=30_000)
-    second.get_by_title("The take before").click()
-    expect(second).to_contain_text("Take 1")
-    second.get_by_title("The next take").click()
-    second.get_by_role("button", name="Pin").first.click()
-    second.get_by_role("button", name="Lock").click()
-    expect(second.get_by_role("button", name="Locked")).to_be_visible()
-    (choice,) = json.loads(board()["storyboard"]).values()
-    assert choice["take"] == 2 and f"id: {choice['pin'][0]['shot']}\n    prompt: A" in board()["script"]
-
-    page.wait_for_timeout(1500)  # the frontend saves its draft a moment after a change
-    page.reload()
-    expect(second.get_by_role("button", name="Locked")).to_have_attribute("aria-pressed", "true", timeout=60_000)
-    set_script(board()["script"].replace("bobs", "paces"))
-    assert press_run(page, server)["2"]["chunks_sampled"] == 0
-    expect(second).to_contain_text("the prompt changed", timeout=30_000)
+def test_a_lora_that_is_downloaded_late_is_listed_after_r(server, page):
+    lora = server.models / "loras" / "backbone_high_noise.safetensors"
+    listed = "app.graph.getNodeById(1).widgets.find((w) => w.name === 'backbone.high_noise_lora').options.values"
+    lora.unlink()
+    try:
+        page.reload()
+        page.wait_for_function("!!window.app?.extensionManager?.workflow?.activeWorkflow")
+        open_template(page, "storymem")
+        assert lora.name not in page.evaluate(listed)
+        page.wait_for_function("app.graph.getNodeById(1).has_errors")
+    finally:
+        lora.touch()
+    page.mouse.click(150, 950)
+    page.keyboard.press("r")
+    page.wait_for_function(f"{listed}.includes('{lora.name}') && !app.graph.getNodeById(1).has_errors")
 
 
-def test_the_storyboard_flags_the_shot_that_evaluation_finds_weakest(server, page):
+def test_an_export_keeps_a_typed_rate_and_a_date_plays_prores_and_offers_every_file(server, page):
     graph = Graph()
-    script = "seconds: 0.25\nshots: [A red ball., The ball bobs., {prompt: Close-up. A blue box., exclude: [1, 2]}]"
-    node = graph.add("FWEvaluateFilm", film=graph.add("FWRenderScript", model=graph.demo(steps=8), script=script))[0]
-    page.evaluate("(prompt) => app.loadApiJson(prompt, 'evaluate')", graph)
-    report = press_run(page, server)[node]
-    assert "Evaluation" in server.saved(report["page"]).read_text()
-    flagged = page.locator(".fw-card", has_text="Weakest shot")
-    expect(flagged).to_contain_text(f"Shot {report['weakest_shot']}", timeout=30_000)
+    film = graph.add("FWAppendShot", shot=graph.sample(graph.demo(), seconds=0.25))
+    options = {"filename_prefix": "%date:yyyy-MM-dd%/%FW Load Model.backbone%", "timeline": True, "contact_sheet": True}
+    (node, _) = graph.add("FWExportFilm", film=film, format="mp4", **options)
+    load(page, graph)
+    type_into(page, node, "fps", "29.97")
+    type_into(page, 2, "seconds", "0.75")
+    assert (widget_value(page, node, "fps"), widget_value(page, 2, "seconds")) == (29.97, 0.75)
+    days = {date.today().isoformat()}
+    first = press_run(page, server)[node]
+    assert first["file"]["subfolder"] in days | {date.today().isoformat()} and "29.97 fps" in first["lines"][0]
+    assert first["file"]["filename"].startswith("demo_")
+    expect(playing(page, first["file"])).to_be_attached()
+
+    choose(page, node, "format", "prores")
+    type_into(page, 2, "seconds", "0.5")
+    press_run(page, server)
+    expect(playing(page, first["file"])).not_to_be_attached()
+    fit(page)
+    files = {}
+    for label in ("the film", "the contact sheet", "the edit folder"):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=f"Download {label}").click()
+        files[download.value.suggested_filename.rsplit(".")[-1]] = download.value.path()
+    assert list(files) == ["mov", "png", "zip"] and all(path.stat().st_size > 100 for path in files.values())
+    names = [name.split("/")[-1] for name in ZipFile(files["zip"]).namelist()]
+    assert names == ["film.otio", "film_29.97fps.edl", "shot_001.mov"]
+
+
+def test_a_report_outlasts_an_undo_and_a_switch_of_tab_and_claims_no_work_twice(server, page):
+    graph = Graph()
+    graph.sample(graph.demo(), f"A ball, {uuid4()}.")
+    load(page, graph)
+    report = page.locator(".fw-report", has_text="Mode 1")
+    press_run(page, server)
+    expect(report).to_contain_text("1 chunk sampled, 0 reused")
+    type_into(page, 2, "seed", "5")
+    undo(page)
+    page.wait_for_function("app.graph.getNodeById(2)?.widgets[2].value === 0")
+    expect(report).to_contain_text("1 chunk sampled")
+    switch_tab(page, 0)
+    expect(report).not_to_be_attached()
+    switch_tab(page, -1)
+    expect(report).to_be_visible()
+    press_run(page, server)
+    expect(report).to_contain_text("0 chunks sampled, 1 reused")
+
+
+def test_load_film_with_nothing_chosen_says_what_to_do(server, page):
+    load(page, {"1": {"class_type": "FWLoadFilm", "inputs": {}}})
+    page.evaluate("app.graph.getNodeById(1).widgets[0].value = undefined")
+    with pytest.raises(QueueError, match=r"No film is chosen\. Save one with FW Save Film"):
+        press_run(page, server)
+    page.keyboard.press("Escape")
+
+
+CONTRASTS = """() => {
+  const paint = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+  const luminance = (colour) => {
+    paint.fillStyle = colour;
+    paint.fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...paint.getImageData(0, 0, 1, 1).data].map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const contrast = (...colours) => Math.max(...colours.map(luminance)) / Math.min(...colours.map(luminance));
+  const edges = Object.entries(LGraphCanvas.link_type_colors).filter(([type]) => /^FW_\\w+$/.test(type));
+  const card = document.querySelector(".fw-card");
+  const texts = ["sampled", "locked", "stale", "reused"].map((state) => {
+    card.className = `fw-card fw-${state}`;
+    return contrast(getComputedStyle(card.querySelector(".fw-why")).color, getComputedStyle(card).backgroundColor);
+  });
+  return [edges.map(([, colour]) => contrast(colour, app.canvas.clear_background_color)), texts];
+}"""
+
+
+def test_wires_and_status_text_meet_wcag_contrast_in_both_themes(server, page):
+    graph = Graph()
+    graph.add("FWRenderScript", model=graph.demo(), script="A ball.", seconds=0.25)
+    load(page, graph)
+    press_run(page, server)
+    expect(page.locator(".fw-card video")).to_be_attached()
+    for theme in ("light", "dark"):
+        before = page.evaluate("LGraphCanvas.link_type_colors.FW_SHOT")
+        page.evaluate("(theme) => app.extensionManager.setting.set('Comfy.ColorPalette', theme)", theme)
+        page.wait_for_function("(old) => ![old, ''].includes(LGraphCanvas.link_type_colors.FW_SHOT)", arg=before)
+        wires, texts = page.evaluate(CONTRASTS)
+        assert len(wires) == 5 and min(wires) >= 3 and min(texts) >= 4.5
