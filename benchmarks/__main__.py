@@ -21,7 +21,17 @@ _RUNS: dict[str, list[tuple[list[str], dict[str, str]]]] = {
     "card": [(["checks"], {}), (["static"], _AS_THE_HOST_SETS_IT), (["dynamic"], _AS_THE_HOST_SETS_IT)],
     **{
         name: [([], {})]
-        for name in ("skipping", "public", "retakes", "restart", "joining", "long_films", "scaling", "limits")
+        for name in (
+            "skipping",
+            "public",
+            "retakes",
+            "restart",
+            "joining",
+            "importing",
+            "long_films",
+            "scaling",
+            "limits",
+        )
     },
 }
 

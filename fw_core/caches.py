@@ -43,4 +43,4 @@ class TemporalCache:
 
     @classmethod
     def of_shot(cls, shot: Shot) -> "TemporalCache":
-        return cls(Footage(shot.chunks[0].clip, shot.chunks[0].sound) if shot.codec is None else shot)
+        return cls(Footage.of_shot(shot) if shot.codec is None else shot)

@@ -28,6 +28,12 @@ class Delivery:
         if self.timeline:
             require_timeline()
 
+    def notices(self, form: Format) -> list[str]:
+        """What was asked for and cannot be written in this format."""
+        if self.timeline and not edl_rate(form.fps):
+            return [f"There is no EDL, as timecode has no {float(form.fps):.5g} fps. For one, export at 24, 25 or 30."]
+        return []
+
     def write(
         self,
         store: Store,
@@ -38,13 +44,11 @@ class Delivery:
         tags: Mapping[str, str] | None = None,
     ) -> dict[str, Path]:
         """Gives `video`, and if asked `otio`, `edl` and `contact_sheet`. All their paths start with `stem`."""
-        if self.timeline:
-            edl_rate(form.fps)
         files = {"video": Path(f"{stem}{SUFFIXES[self.kind]}")}
         export(store, shots, files["video"], self.kind, progress, form, tags)
         if self.timeline:
             folder = Path(f"{str(stem).removesuffix('_')}_edit")
-            files["otio"], files["edl"] = write_timeline(store, shots, form, folder, self.kind, progress)
+            files |= write_timeline(store, shots, form, folder, self.kind, progress)
         if self.contact_sheet:
             files["contact_sheet"] = Path(f"{stem}.png")
             write_contact_sheet(store, shots, files["contact_sheet"], progress)

@@ -1,10 +1,9 @@
 """Shots joined into one video file. Nothing is blended across a cut."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
 from fractions import Fraction
-from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -12,9 +11,10 @@ from fw_core import sound, video
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic, remove_stale_drafts
-from fw_core.film import Format, Shot
+from fw_core.film import Format, Shot, Span
 from fw_core.pictures import MOST_SIDE, Picture, contain
 from fw_core.progress import Progress, part_of, reported, silent
+from fw_core.soundtrack import soundtrack
 from fw_core.store import Store
 
 MOST_FPS = 120
@@ -75,15 +75,6 @@ def _segment(store: Store, shot: Shot, form: Format, count: int, kind: str, prog
     return store.keep(kind, key, lambda draft: video.write(draft, pictures, form.fps, encoding))
 
 
-@dataclass(frozen=True)
-class Span:
-    """A shot's place in the delivered film, in frames."""
-
-    shot: Shot
-    start: int
-    stop: int
-
-
 def spans(shots: Sequence[Shot], form: Format) -> list[Span]:
     if not cuts(shots, form.fps)[-1]:
         raise FilmWeaverError(f"The film is shorter than one frame at {float(form.fps):g} fps. Raise `fps`.")
@@ -93,27 +84,21 @@ def spans(shots: Sequence[Shot], form: Format) -> list[Span]:
 def write_spans(
     store: Store,
     placed: Sequence[Span],
+    blocks: Iterable[video.Block] | None,
     form: Format,
     path: Path,
     kind: str,
     progress: Progress = silent,
     tags: Mapping[str, str] | None = None,
 ) -> None:
+    """Writes the shots' pictures to one file, with `blocks` as its sound."""
     parts = [
         _segment(store, span.shot, form, count, kind, part_of(progress, span.start, count, placed[-1].stop))
         for span in placed
         if (count := span.stop - span.start)
     ]
-    # Each shot's sound is cut where its picture is, so no error can build up along the film.
-    samples = partial(sound.samples_in, fps=form.fps)
-    blocks = (
-        block
-        for span in placed
-        for block in sound.fitted(store.sound(span.shot), samples(span.stop) - samples(span.start))
-    )
-    heard = any(span.shot.heard for span in placed)
     with atomic(path) as draft:
-        video.join(draft, parts, form.fps, video.DELIVERY[kind], blocks if heard else None, tags)
+        video.join(draft, parts, form.fps, video.DELIVERY[kind], blocks, tags)
 
 
 def export(
@@ -129,7 +114,7 @@ def export(
     form = form or film_format(shots)
     placed = spans(shots, form)
     remove_stale_drafts(path.parent)
-    write_spans(store, placed, form, path, kind, progress, tags)
+    write_spans(store, placed, soundtrack(store, placed, form.fps), form, path, kind, progress, tags)
     return placed[-1].stop
 
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated
 
-from pydantic import GetPydanticSchema
+from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 from fw_core.errors import FilmWeaverError
 
+_MAX_START_SECONDS = 10**7
 # In JSON it is text such as 30000/1001. Spelt out, as ComfyUI allows a pydantic that knows no fractions.
 _RATE = core_schema.no_info_after_validator_function(
     Fraction,
@@ -28,10 +29,23 @@ class Format:
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """Where a chunk of footage is: in the stored video `file`, from `start` seconds after its first frame.
+
+    It is read at its shot's rate and size. With `has_sound` the file's own sound goes with it.
+    """
+
+    file: str
+    start: Annotated[float, Field(ge=0, le=_MAX_START_SECONDS)] = 0.0
+    has_sound: bool = False
+
+
+@dataclass(frozen=True)
 class Chunk:
     """Keys of a stored clip, its sound, its latents and the images in its Shot Cache.
 
     Footage has no prompt or latents, and is continued from its pictures. So is a chunk whose latents have `strayed`.
+    With an `excerpt`, nothing is stored under `clip`. It still stands for these pictures, and no others, in any key.
     """
 
     clip: str
@@ -41,6 +55,16 @@ class Chunk:
     prompt: str | None = None
     references: tuple[str, ...] = ()
     strayed: bool = False
+    excerpt: Excerpt | None = None
+
+    @property
+    def file(self) -> str:
+        """The key of the stored video that holds its pictures."""
+        return self.excerpt.file if self.excerpt else self.clip
+
+    @property
+    def heard(self) -> bool:
+        return bool(self.sound or (self.excerpt and self.excerpt.has_sound))
 
 
 @dataclass(frozen=True)
@@ -59,11 +83,20 @@ class Shot:
 
     @property
     def heard(self) -> bool:
-        return any(chunk.sound for chunk in self.chunks)
+        return any(chunk.heard for chunk in self.chunks)
 
     @property
     def seconds(self) -> Fraction:
         return self.frames / self.format.fps
+
+
+@dataclass(frozen=True)
+class Span:
+    """A shot's place in the delivered film, in frames."""
+
+    shot: Shot
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)

@@ -16,22 +16,23 @@ from fw_core.progress import Progress, reported, silent
 from fw_core.store import Store
 
 VERSION = 1
-_STRIDE = 2  # every other frame is looked at
+STRIDE = 2  # every other frame is looked at
 _WINDOW_SECONDS = 0.5  # each offers its sharpest frame
 _USUAL, _MOST, _SECONDS_FOR_ONE_MORE = 3, 12, 10
 _BLURRED = 0.35  # of the upper quartile of the offers' sharpness; this also drops the black of a fade
 _DISTINCT = 0.04  # RMS difference between thumbnails, out of 1
 _MEASURE_SIDE, _THUMBNAIL_SIDE = 384, 16
+Measure = tuple[float, NDArray[np.uint8]]
 
 
-def _measure(picture: Picture) -> tuple[float, NDArray[np.float32]]:
+def measure(picture: Picture) -> Measure:
     """The RMS of the Laplacian, and a thumbnail."""
     image = Image.fromarray(picture)
     image = image.reduce(max(max(image.size) // _MEASURE_SIDE, 1))
     grey = np.pad(np.asarray(image.convert("L"), np.float32), 1, "edge")
     laplacian = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:] - 4 * grey[1:-1, 1:-1]
     thumbnail = image.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
-    return float(laplacian.std()), np.asarray(thumbnail, np.float32).ravel() / np.float32(255)
+    return float(laplacian.std()), np.asarray(thumbnail).ravel()
 
 
 def choose(sharpness: NDArray[np.float64], thumbnails: NDArray[np.float32], window: int, most: int) -> list[int]:
@@ -48,11 +49,17 @@ def choose(sharpness: NDArray[np.float64], thumbnails: NDArray[np.float32], wind
     return sorted(chosen)
 
 
-def frame_numbers(pictures: Iterable[Picture], frames: int, fps: Fraction) -> list[int]:
-    sharpness, thumbnails = zip(*map(_measure, islice(pictures, 0, None, _STRIDE)), strict=True)
-    window = max(round(_WINDOW_SECONDS * fps / _STRIDE), 1)
+def numbers_of_measured(measures: Iterable[Measure], frames: int, fps: Fraction) -> list[int]:
+    """A shot's keyframes, from the measures of every `STRIDE`th of its `frames`."""
+    sharpness, thumbnails = zip(*measures, strict=True)
+    window = max(round(_WINDOW_SECONDS * fps / STRIDE), 1)
     most = min(_USUAL + frames / fps // _SECONDS_FOR_ONE_MORE, _MOST)
-    return [index * _STRIDE for index in choose(np.array(sharpness), np.stack(thumbnails), window, most)]
+    chosen = choose(np.array(sharpness), np.stack(thumbnails) / np.float32(255), window, most)
+    return [index * STRIDE for index in chosen]
+
+
+def frame_numbers(pictures: Iterable[Picture], frames: int, fps: Fraction) -> list[int]:
+    return numbers_of_measured(map(measure, islice(pictures, 0, None, STRIDE)), frames, fps)
 
 
 def with_keyframes(store: Store, shot: Shot, progress: Progress = silent) -> KeyedShot:

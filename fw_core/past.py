@@ -30,7 +30,7 @@ class Past:
 
     def sound(self, frames: int) -> Tensor | None:
         """The sound under the last `frames` frames, [2, samples] in -1..1, or None if there is none."""
-        if self._shot.chunks[-1].sound is None:
+        if not self._shot.chunks[-1].heard:
             return None
         blocks = self._store.sound(self._shot, samples_in(self.frames - frames, self._shot.format.fps))
         return torch.from_numpy(np.concatenate(list(blocks))).T / 2**15

@@ -1,12 +1,13 @@
 """Single pictures: [H, W, 3] arrays of 8-bit RGB."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
@@ -15,6 +16,8 @@ Picture = NDArray[np.uint8]
 MOST_SIDE = 8192  # of a video
 MOST_PIXELS = 128 * 10**6  # of an image; phones reach 108 million
 _FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")  # and not EPS, for which Pillow would run a program
+# For each kind of colour profile, the mode that it converts from and the modes of the images that it can describe.
+_PROFILE_MODES = {"RGB": ("RGB", ("RGB", "RGBA")), "GRAY": ("L", ("L", "LA")), "CMYK": ("CMYK", ("CMYK",))}
 
 
 def from_floats(frame: Tensor) -> Picture:
@@ -56,19 +59,43 @@ def check_size(width: int, height: int) -> None:
         )
 
 
+def on_white(image: Image.Image, alpha: Image.Image) -> Image.Image:
+    """The image in RGB, over a white ground."""
+    ground = Image.new("RGB", image.size, "white")
+    ground.paste(image, mask=alpha)
+    return ground
+
+
+def _in_srgb(image: Image.Image, profile_bytes: bytes | None) -> Image.Image:
+    """The image in RGB, by its colour profile. One that an editor left from another kind of image is passed over."""
+    if profile_bytes:
+        profile = ImageCms.ImageCmsProfile(BytesIO(profile_bytes))
+        mode, described = _PROFILE_MODES.get(profile.profile.xcolor_space.strip(), ("", ()))
+        if image.mode in described:
+            to_srgb = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), mode, "RGB")
+            return to_srgb.apply(image.convert(mode))
+    return image.convert("RGB")
+
+
 def open_picture(path: Path) -> Picture:
-    """Upright, and on white."""
+    """An image file in sRGB, upright, and on white."""
     try:
         with Image.open(path, formats=_FORMATS) as file:
             check_size(*file.size)
             image = ImageOps.exif_transpose(file)
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise FilmWeaverError(f"{path} cannot be read as an image ({error}). Name a PNG, JPEG or WebP.") from error
+    profile = image.info.get("icc_profile")
     if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
-        return from_floats(torch.from_numpy(np.array(image, np.float32))[..., None] / 65535)
-    on_white, image = Image.new("RGB", image.size, "white"), image.convert("RGBA")
-    on_white.paste(image, mask=image)
-    return np.array(on_white)
+        grey = from_floats(torch.from_numpy(np.array(image, np.float32))[..., None] / 65535)
+        image = Image.fromarray(grey[..., 0])
+    if image.mode in ("P", "PA"):
+        image = image.convert("RGBA")
+    try:
+        colours = _in_srgb(image, profile)
+    except (OSError, ImageCms.PyCMSError) as error:
+        raise FilmWeaverError(f"{path} has a damaged colour profile ({error}). Save it again, in sRGB.") from error
+    return np.array(on_white(colours, image.convert("RGBA").getchannel("A")))
 
 
 def cover(picture: Picture, width: int, height: int) -> Picture:

@@ -88,12 +88,12 @@ def require_mode(mode: Mode, description: Description, reason: str = "") -> None
         raise FilmWeaverError(f"{reason}{description.name} cannot run {mode.label}. {description.for_other_modes}")
 
 
-def _start(description: Description, store: Store, cache: TemporalCache | None, progress: Progress) -> Shot:
+def _start(description: Description, store: Store, cache: TemporalCache | None) -> Shot:
     """The shot to continue."""
     if cache is None:
         return Shot(description.format, (), 0, description.codec)
     if not isinstance(cache.source, Shot):
-        return replace(as_shot(store, cache.source, description.format, progress), codec=description.codec)
+        return replace(as_shot(store, cache.source, description.format), codec=description.codec)
     way_out = "or wire that shot's VIDEO into FW Temporal Cache in place of the shot."
     if cache.source.codec != description.codec:
         raise FilmWeaverError(
@@ -134,7 +134,7 @@ def render(
         reason = f"{seconds:g} s takes several chunks, but "
         require_mode(Mode.of(shot=bool(references), temporal=True), description, reason)
 
-    shot = start = _start(description, store, temporal_cache, progress)
+    shot = start = _start(description, store, temporal_cache)
     lengths = chunk_lengths(backbone, start.held, start.frames + new_frames, len(references), meet)
     count = len(lengths)
     done, total, reused = 0, count * description.steps, 0

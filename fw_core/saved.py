@@ -33,7 +33,7 @@ class Manifest(BaseModel):
     The command line's `title` is the name of its files, and `script_title` is the title that the name was made from.
     """
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2  # from 2, a chunk may be an excerpt
     title: str = ""
     script_title: str | None = None
     film: Film
@@ -43,7 +43,7 @@ class Manifest(BaseModel):
 def needed(keyed: KeyedShot) -> Iterator[Entry]:
     """What it takes to show a shot, to retrieve from it and to extend it."""
     for chunk in keyed.shot.chunks:
-        yield "clips", chunk.clip
+        yield "clips", chunk.file
         yield from [("sounds", chunk.sound)] if chunk.sound else []
         yield from [("tensors", chunk.latents)] if chunk.latents else []
     yield from (("images", image) for _, image in keyed.keyframes)

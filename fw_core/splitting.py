@@ -12,7 +12,7 @@ from PIL import Image
 from fw_core.extras import require
 from fw_core.pictures import Picture
 
-VERSION = 1
+VERSION = 2
 SIDE = 256  # PySceneDetect's thresholds are for frames shrunk to about this
 _SHORTEST_SECONDS = 0.2  # anything briefer is a flash
 _LEAST_CHANGE = 4.0  # its default, 15, misses a cut that keeps the background; `_SAME_VIEW` makes this safe

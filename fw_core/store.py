@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from secrets import token_hex
 
@@ -20,8 +21,9 @@ from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic
 from fw_core.film import Chunk, Shot
-from fw_core.pictures import Picture
+from fw_core.pictures import Picture, cover
 from fw_core.seal import is_intact, is_sealed, seal
+from fw_core.video_file import VideoFile
 
 VERSION = 1
 Tensors = dict[str, Tensor]
@@ -42,6 +44,7 @@ SUFFIXES = {
 KEY = "[0-9a-f]{32}"
 _SEALED = ("clips", "sounds", "images", *video.DELIVERY)
 _CHECK = "digest"  # safetensors allows no seal, so this tensor holds a digest of the others
+_video_file = lru_cache(maxsize=32)(VideoFile)  # what is stored at a path never changes
 
 
 def _check(tensors: Tensors) -> Tensor:
@@ -116,16 +119,16 @@ class Store:
         self.renew()
         return FilmWeaverError(f"{self.path(kind, key)} was deleted or damaged. Run again, and it will be made again.")
 
-    def intact(self, kind: str, key: str) -> bool:
+    def intact(self, kind: str, key: str, often_read: bool = False) -> bool:
         """As `has`, but it reads the whole entry."""
         if kind == "tensors":
             return self.find(key) is not None
-        if self.has(kind, key) and not is_intact(self.path(kind, key)):
+        if self.has(kind, key) and not is_intact(self.path(kind, key), often_read):
             self._set_aside(self.path(kind, key))
         return self.has(kind, key)
 
-    def existing(self, kind: str, key: str) -> Path:
-        if not self.intact(kind, key):
+    def existing(self, kind: str, key: str, often_read: bool = False) -> Path:
+        if not self.intact(kind, key, often_read):
             raise self._lost(kind, key)
         return self.path(kind, key)
 
@@ -171,12 +174,20 @@ class Store:
     def clip_path(self, key: str) -> Path:
         return self.existing("clips", key)
 
+    def video_file(self, key: str) -> VideoFile:
+        """A stored video of any kind, to read by time."""
+        return _video_file(self.existing("clips", key, often_read=True))
+
     def frames(self, shot: Shot, start: int = 0) -> Iterator[Picture]:
         """A shot's frames from `start` to its out-point, one in memory at a time."""
         first = 0
         for chunk in shot.chunks:
-            if start < first + chunk.frames and first < shot.frames:
-                yield from video.read_clip(self.clip_path(chunk.clip), max(start - first, 0), shot.frames - first)
+            numbers = range(max(start - first, 0), min(chunk.frames, shot.frames - first))
+            if numbers and chunk.excerpt:
+                pictures = self.video_file(chunk.file).pictures(numbers, shot.format.fps, chunk.excerpt.start)
+                yield from (cover(picture, shot.format.width, shot.format.height) for picture in pictures)
+            elif numbers:
+                yield from video.read_clip(self.clip_path(chunk.clip), numbers.start, numbers.stop)
             first += chunk.frames
 
     def put_sound(self, key: str, blocks: Iterable[video.Block]) -> None:
@@ -190,8 +201,15 @@ class Store:
             frames += chunk.frames
             count = sound.samples_in(min(frames, shot.frames), shot.format.fps) - max(begin, start)
             if count > 0:
-                path = chunk.sound and self.existing("sounds", chunk.sound)
-                yield from sound.fitted(sound.read(path, max(start - begin, 0)) if path else (), count)
+                yield from sound.fitted(self._chunk_sound(chunk, max(start - begin, 0), count), count)
+
+    def _chunk_sound(self, chunk: Chunk, start: int, count: int) -> Iterable[video.Block]:
+        """From sample `start`. There may be more than `count` samples, or fewer."""
+        if chunk.excerpt:
+            start += round(chunk.excerpt.start * video.SAMPLE_RATE)
+            if chunk.excerpt.has_sound:
+                return sound.from_video(self.video_file(chunk.file), start, count)
+        return sound.read(self.existing("sounds", chunk.sound), start) if chunk.sound else ()
 
     def holds(self, chunk: Chunk) -> bool:
-        return self.has("clips", chunk.clip) and (chunk.sound is None or self.has("sounds", chunk.sound))
+        return self.has("clips", chunk.file) and (chunk.sound is None or self.has("sounds", chunk.sound))

@@ -5,12 +5,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from fw_core.errors import FilmWeaverError
-from fw_core.export import Span, spans, write_spans
+from fw_core.export import spans, write_spans
 from fw_core.extras import require
 from fw_core.files import atomic
-from fw_core.film import Format, Shot
+from fw_core.film import Format, Shot, Span
 from fw_core.progress import Progress, reported, silent
+from fw_core.sound import parted, samples_in
+from fw_core.soundtrack import soundtrack
 from fw_core.store import SUFFIXES, Store
 
 _TIMECODE_RATES = sorted([*map(Fraction, (24, 25, 30, 48, 50, 60)), *(Fraction(n * 1000, 1001) for n in (24, 30, 60))])
@@ -20,12 +21,12 @@ def require_timeline() -> None:
     require("A timeline", opentimelineio="opentimelineio", otio_cmx3600_adapter="otio-cmx3600-adapter")
 
 
-def edl_rate(fps: Fraction) -> Fraction:
-    """Timecode has only a few rates. A film at another is listed at a multiple, where every cut is still on a frame."""
-    for rate in _TIMECODE_RATES:
-        if rate % fps == 0:
-            return rate
-    raise FilmWeaverError(f"An EDL has no timecode for {float(fps):.5g} fps. Export at 24, 25 or 30 fps.")
+def edl_rate(fps: Fraction) -> Fraction | None:
+    """The rate of a film's EDL, or None if it can have none.
+
+    Timecode has only a few rates. A film at another is listed at a multiple, where every cut is still on a frame.
+    """
+    return next((rate for rate in _TIMECODE_RATES if rate % fps == 0), None)
 
 
 def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, sound: bool) -> Any:
@@ -48,19 +49,29 @@ def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, sound: boo
 
 def write_timeline(
     store: Store, shots: Sequence[Shot], form: Format, folder: Path, kind: str, progress: Progress = silent
-) -> tuple[Path, Path]:
-    """Gives the two lists' paths. They name the clips beside them, so the folder can be moved."""
+) -> dict[str, Path]:
+    """Gives the paths of `otio` and, at a rate that has a timecode, `edl`.
+
+    They name the clips beside them, so the folder can be moved.
+    """
     require_timeline()
     from opentimelineio import adapters
 
-    rate = edl_rate(form.fps)
-    numbered = enumerate(spans(shots, form), 1)
-    clips = {folder / f"shot_{n:03}{SUFFIXES[kind]}": span for n, span in numbered if span.stop > span.start}
-    for path, span in reported(clips.items(), len(clips), progress):
-        write_spans(store, [span], form, path, kind)
-    sound = any(shot.heard for shot in shots)
-    otio, edl = folder / "film.otio", folder / f"film_{float(rate):.5g}fps.edl"
-    for path, adapter, at in ((otio, "otio_json", form.fps), (edl, "cmx_3600", rate)):
+    placed = spans(shots, form)
+    clips = {
+        folder / f"shot_{n:03}{SUFFIXES[kind]}": span for n, span in enumerate(placed, 1) if span.stop > span.start
+    }
+    # The clips share out the film's own sound, so that they sound like the film when they are played in order.
+    blocks = soundtrack(store, placed, form.fps)
+    sounds = parted(blocks or (), [samples_in(span.stop, form.fps) for span in clips.values()])
+    for (path, span), part in zip(reported(clips.items(), len(clips), progress), sounds, strict=True):
+        write_spans(store, [span], part if span.shot.heard else None, form, path, kind)
+
+    lists = {"otio": (folder / "film.otio", "otio_json", form.fps)}
+    if rate := edl_rate(form.fps):
+        lists["edl"] = folder / f"film_{float(rate):.5g}fps.edl", "cmx_3600", rate
+    for path, adapter, at in lists.values():
+        timeline = _timeline(clips, form.fps, at, blocks is not None)
         with atomic(path) as draft:
-            draft.write_text(adapters.write_to_string(_timeline(clips, form.fps, at, sound), adapter), "utf-8")
-    return otio, edl
+            draft.write_text(adapters.write_to_string(timeline, adapter), "utf-8")
+    return {name: path for name, (path, _, _) in lists.items()}

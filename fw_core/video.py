@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
 from itertools import islice
 from math import inf
 from pathlib import Path
@@ -12,21 +11,20 @@ from typing import Any, cast
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
-from fw_core.errors import FilmWeaverError
+from fw_core.colour import EXACT, PictureConverter
+from fw_core.containers import opened
 from fw_core.film import Format
-from fw_core.pictures import MOST_SIDE, Picture
+from fw_core.pictures import Picture
+from fw_core.video_file import VideoFile
 
 SAMPLE_RATE = 48_000
 Block = NDArray[np.int16]  # [samples, 2]
 
 _SUFFIXES = frozenset(".avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .wmv".split())
-_LEAST_LOSS_SECONDS, _LEAST_LOSS_SHARE = 0.3, 0.02  # by which an honest file may overstate its length
 _BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer alike
-# libswscale's ACCURATE_RND, FULL_CHR_H_INT and FULL_CHR_H_INP. Without them a round trip darkens by 2 of 255.
-_EXACT = Interpolation.BICUBIC | 0x40000 | 0x2000 | 0x4000
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Enco
             if index == 0:
                 stream.height, stream.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-            frame = converter.reformat(frame, format=encoding.pixels, interpolation=_EXACT, **colour)
+            frame = converter.reformat(frame, format=encoding.pixels, interpolation=EXACT, **colour)
             if yuv and hasattr(frame, "color_trc"):  # ProRes takes its tags from each frame, which PyAV 16 cannot set
                 frame.color_primaries = frame.color_trc = _BT709
             frame.pts = index
@@ -139,80 +137,19 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[av.container.InputContainer]:
-    try:
-        # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
-        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
-            if not container.streams.video:
-                raise FilmWeaverError("The file has no picture in it, or was cut short. Choose a whole video.")
-            stream = container.streams.video[0]
-            if not stream.codec_context:
-                raise FilmWeaverError("The video's codec cannot be read here. Save it as H.264 or ProRes.")
-            if max(stream.width, stream.height) > MOST_SIDE:
-                raise FilmWeaverError(f"The video is {stream.width}x{stream.height}. Scale it to {MOST_SIDE} or less.")
-            stream.thread_type = "AUTO"
-            yield container
-    except av.FFmpegError as error:
-        raise FilmWeaverError(
-            f"The video is damaged or of an unknown kind ({error.strerror}). Save it again."
-        ) from error
-
-
-def _picture(
-    frame: av.VideoFrame, converter: VideoReformatter, aspect: Fraction | None = None, side: float = inf
-) -> Picture:
-    """Upright, with square pixels, in RGB by the frame's own colour tags, and no larger than `side`."""
-    size = frame.width * (aspect or 1), frame.height
-    width, height = (max(round(length * min(side / max(size), 1)), 1) for length in size)
-    # PyAV 16 heeds a frame's matrix and range only when it is told of a change. RGB itself has no matrix.
-    colour: dict[str, Any] = {"src_color_range": frame.color_range, "dst_colorspace": Colorspace.ITU601}
-    rgb = converter.reformat(frame, width, height, "rgb24", interpolation=_EXACT, **colour).to_ndarray()
-    return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)), np.uint8)
-
-
 def read_clip(path: Path, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
     """Frames by number. `start` is for `LOSSLESS` clips, where each frame is a packet that decodes alone."""
-    converter = VideoReformatter()
     with opened(path) as container:
-        packets = islice(container.demux(container.streams.video[0]), start, None)
+        stream = container.streams.video[0]
+        packets = islice(container.demux(stream), start, None)
         frames = (frame for packet in packets for frame in packet.decode())
-        for frame in islice(frames, None if stop is None else stop - start):
-            yield _picture(frame, converter)
-
-
-def count_frames(path: Path) -> int:
-    """For `LOSSLESS` clips."""
-    with opened(path) as container:
-        return sum(packet.size > 0 for packet in container.demux(video=0))
+        yield from map(PictureConverter(stream), islice(frames, None if stop is None else stop - start))
 
 
 def probe(path: Path) -> tuple[Format, float]:
-    """The format as it is shown, and the seconds that the file claims to last."""
-    with opened(path) as container:
-        stream, frame = container.streams.video[0], next(container.decode(video=0), None)
-        if frame is None:
-            raise FilmWeaverError("The video has no frames. Choose another.")
-        height, width = _picture(frame, VideoReformatter(), stream.sample_aspect_ratio).shape[:2]
-        return Format(width, height, _rate(stream)), (container.duration or 0) / av.time_base
-
-
-def check_whole(path: Path) -> None:
-    """A download or a copy that was cut short still plays, as far as it goes."""
-    with opened(path) as container:
-        claimed, start = (container.duration or 0) / av.time_base, (container.start_time or 0) / av.time_base
-        ends = (
-            float((packet.pts + (packet.duration or 0)) * packet.time_base)
-            for packet in container.demux()
-            if packet.pts is not None
-        )
-        held = max(ends, default=claimed) - min(start, 0)
-    if claimed - held > max(_LEAST_LOSS_SECONDS, _LEAST_LOSS_SHARE * claimed):
-        raise FilmWeaverError(f"The video is cut short, at {held:.1f} of its {claimed:.1f} s. Copy or save it again.")
-
-
-def _rate(stream: av.VideoStream) -> Fraction:
-    return Fraction(stream.average_rate or stream.guessed_rate or 24).limit_denominator(1001)
+    """The format as it is shown, and the seconds that the picture lasts."""
+    file = VideoFile(path)
+    return file.format, file.seconds
 
 
 def read_at(
@@ -227,31 +164,5 @@ def read_at(
 
     Times count from the first frame. With `seconds` at 0, it reads to the end. Frames are shrunk to fit `side`.
     """
-    converter, tick = VideoReformatter(), 0
-    end = start + seconds if seconds else inf
-    with opened(path) as container:
-        stream = container.streams.video[0]
-        shown = partial(_picture, converter=converter, aspect=stream.sample_aspect_ratio, side=side)
-        for frame, until in _with_end_times(container.decode(stream), float(1 / _rate(stream))):
-            picture = None
-            while start + (tick + 0.5) / fps < min(until, end):
-                if wanted(tick):
-                    picture = shown(frame) if picture is None else picture
-                    yield picture
-                tick += 1
-            if until >= end:
-                break
-        if tick == 0:
-            if until <= start:
-                raise FilmWeaverError(f"The video is trimmed to start at {start:g} s, past its end. Trim it less.")
-            yield shown(frame)
-
-
-def _with_end_times(frames: Iterator[av.VideoFrame], usual: float) -> Iterator[tuple[av.VideoFrame, float]]:
-    shown = next(frames)
-    origin, now = shown.time or 0.0, 0.0
-    for frame in frames:
-        now = now + usual if frame.pts is None else frame.time - origin  # raw streams have no timestamps
-        yield shown, now
-        shown = frame
-    yield shown, now + (float(shown.duration * shown.time_base) if shown.duration and shown.time_base else usual)
+    file = VideoFile(path)
+    return file.pictures(filter(wanted, range(file.count(fps, start, seconds))), fps, start, side)

@@ -123,5 +123,5 @@ class FWExportFilm(io.ComfyNode):
         downloads += [download("the contact sheet", paths["contact_sheet"])] if contact_sheet else []
         downloads += [download("the edit folder", made) for made in edit]
         facts: dict[str, Any] = {"shots": len(shots), "frames": frames, "cuts": starts, **files}
-        ui = report(lines, plays=location(playable), downloads=downloads, **facts)
+        ui = report(lines, notices=delivery.notices(form), plays=location(playable), downloads=downloads, **facts)
         return io.NodeOutput(InputImpl.VideoFromFile(str(video)), ui=ui)

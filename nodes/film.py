@@ -6,10 +6,10 @@ from comfy_api.latest import Input, InputImpl, io
 
 from fw_core.export import cuts
 from fw_core.film import Film, Keyframe, Shot
-from fw_core.footage import as_shot, as_shots
+from fw_core.footage import as_shot
+from fw_core.importing import split_footage
 from fw_core.keyframes import with_keyframes
 from fw_core.pictures import to_floats
-from fw_core.progress import reported
 from fw_core.script.schema import MOST_SHOTS
 from fw_core.splitting import require_splitter
 from fw_core.store import Store
@@ -58,7 +58,7 @@ class FWAppendShot(StoreNode):
     def execute(cls, shot: Any, film: Film | None = None, replace: int = 0) -> io.NodeOutput:
         store, film = open_store(), edges.if_wired("film", film, Film) or Film()
         if isinstance(shot, Input.Video):
-            shot = as_shot(store, edges.stored_video(store, shot), progress=ProgressBar())
+            shot = as_shot(store, edges.stored_video(store, shot))
         keyed = with_keyframes(store, edges.wired("shot", shot, Shot), ProgressBar())
         film = film.replaced(replace, keyed) if replace else film.appended(keyed)
         return io.NodeOutput(film, ui=_shot_report(store, film, replace or len(film.shots)))
@@ -113,7 +113,7 @@ class FWImportFootage(StoreNode):
     def execute(cls, video: Any, film: Film | None = None) -> io.NodeOutput:
         require_splitter()
         store, before, bar = open_store(), edges.if_wired("film", film, Film) or Film(), ProgressBar()
-        shots = as_shots(store, edges.stored_video(store, edges.wired("video", video, Input.Video)), bar)
-        film = Film((*before.shots, *(with_keyframes(store, shot) for shot in reported(shots, len(shots), bar))))
-        found = cuts(shots, shots[0].format.fps)[1:-1]
+        shots = split_footage(store, edges.stored_video(store, edges.wired("video", video, Input.Video)), bar)
+        film = Film((*before.shots, *shots))
+        found = cuts([keyed.shot for keyed in shots], shots[0].shot.format.fps)[1:-1]
         return io.NodeOutput(film, ui=film_report(store, film, len(before.shots) + 1, cuts=found))

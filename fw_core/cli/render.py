@@ -69,6 +69,6 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
         made = (
             f"{counted(len(cards), 'shot')}, {totals[1]} frames; {counted(sampled, 'chunk')} sampled, {reused} reused"
         )
-        lines += [f"{files['video']}: {made}", *map(str, list(files.values())[1:])]
+        lines += [f"{files['video']}: {made}", *map(str, list(files.values())[1:]), *delivery.notices(form)]
     totalled = {key: sum(result[key] for result in results) for key in _TOTALS}
     return results[0] | totalled | {"films": results}, "\n".join(lines)

@@ -11,7 +11,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from fw_core import keyframes, video
+from fw_core import keyframes, video, video_file
 from fw_core.clip import Clip
 from fw_core.curation.manifests import Part, Scenes, Split, VideoFolder
 from fw_core.curation.questions import caption_fault, expanded
@@ -81,7 +81,8 @@ class Encoder:
                 if fault := caption_fault(tagged, scene.characters):  # the manifest may have been edited
                     raise FilmWeaverError(f"{folder.path / 'validate.json'}, part {index}: {fault}")
                 part, caption = shots.parts[index], expanded(tagged, scene.characters)
-                key = digest("example", folder.path.name, part.start, part.stop, caption, size, self.base.name)
+                frames = folder.path.name, video_file.VERSION, part.start, part.stop
+                key = digest("example", *frames, caption, size, self.base.name)
                 yield _Job(key, number, part.shot, caption, ticks(part, shots.fps))
 
     def _write(self, path: Path, job: _Job, pictures: list[Picture]) -> None:

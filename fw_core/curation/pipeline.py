@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from fw_core import splitting
+from fw_core import splitting, video_file
 from fw_core.captioner import Captioner
 from fw_core.clip import Clip
 from fw_core.curation.cluster import cluster
@@ -76,7 +76,8 @@ class Curation:
     def _labelled(self, folder: VideoFolder, shots: Split, progress: Progress) -> Scenes:
         clip, captioner = self.clip(), self.captioner
         grouping = partial(cluster, shots, folder, clip, self.similarity, progress)
-        clustered = folder.stage("cluster", Clustered, shots, [clip.identity, self.similarity], grouping)
+        settings = [clip.identity, self.similarity, video_file.VERSION]
+        clustered = folder.stage("cluster", Clustered, shots, settings, grouping)
         if not self._reaches("filter"):
             return Scenes(scenes=[Scene(parts=parts) for parts in clustered.scenes], dropped=[])
         long_enough = without_short(shots, clustered)
@@ -98,7 +99,11 @@ class Curation:
                 done.folder = f"{VIDEOS}/{file_digest(path)}"
                 folder = VideoFolder(self.out / done.folder)
                 done.split = folder.stage(
-                    "split", Split, None, splitting.VERSION, partial(split, path, folder, progress)
+                    "split",
+                    Split,
+                    None,
+                    [splitting.VERSION, video_file.VERSION],
+                    partial(split, path, folder, progress),
                 )
             except (FilmWeaverError, FileNotFoundError, PermissionError) as error:
                 return Curated(path=str(path), error=str(getattr(error, "strerror", None) or error))
@@ -107,6 +112,6 @@ class Curation:
             if done.scenes and self._reaches("encode"):
                 encoder = Encoder(self.base, self.clip(), Store(self.out / "store"), self.size)
                 encoding = partial(encoder.encode, path, folder, done.split, done.scenes, progress)
-                settings = [self.base.name, self.size, encoder.clip.identity]
+                settings = [self.base.name, self.size, encoder.clip.identity, video_file.VERSION]
                 done.examples = len(folder.stage("encode", Encoded, done.scenes, settings, encoding).examples)
         return done

@@ -10,7 +10,6 @@ from PIL import Image
 
 from fw_core import video
 from fw_core.delivery import Delivery
-from fw_core.errors import FilmWeaverError
 from fw_core.export import export, film_format
 from fw_core.footage import as_shot, store_frames
 
@@ -47,16 +46,18 @@ def test_the_timeline_read_back_has_the_films_cuts_to_the_frame(store, tmp_path,
     assert [sheet[100, 100 + 328 * column, 0] for column in range(4)] == [40, 80, 120, 160]
 
 
-def test_a_rate_with_no_timecode_is_refused_before_anything_is_written(store, tmp_path):
-    shots = [grey_shot(store, 9, 3, fps=7)]
-    with pytest.raises(FilmWeaverError, match="no timecode for 7 fps"):
-        Delivery(timeline=True).write(store, shots, film_format(shots), tmp_path / "out" / "f")
-    assert not (tmp_path / "out").exists()
+def test_a_rate_with_no_timecode_costs_only_the_edl(store, tmp_path):
+    shots, delivery = [grey_shot(store, 40, 3, fps=7)], Delivery(timeline=True)
+    files = delivery.write(store, shots, film_format(shots), tmp_path / "f")
+    assert list(files) == ["video", "otio"] and greys(files["video"]) == [1] * 3
+    assert otio.adapters.read_from_file(str(files["otio"])).duration().to_seconds() == pytest.approx(3 / 7)
+    assert "no EDL, as timecode has no 7 fps" in delivery.notices(film_format(shots))[0]
+    assert not delivery.notices(film_format(shots, fps=24))
 
 
 def test_after_a_change_only_that_shot_is_encoded(store, tmp_path):
     first, second, third = (grey_shot(store, grey, 9) for grey in (40, 80, 120))
     export(store, [first, second], tmp_path / "a.mp4")
-    store.clip_path(first.chunks[0].clip).unlink()
+    store.clip_path(first.chunks[0].file).unlink()
     export(store, [third, first], tmp_path / "b.mp4")
     assert greys(tmp_path / "b.mp4") == [3] * 9 + [1] * 9

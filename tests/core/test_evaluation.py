@@ -21,7 +21,7 @@ from fw_core.evaluation.consistency import Group, consistency, shortfalls
 from fw_core.evaluation.evaluate import Evaluator
 from fw_core.evaluation.finders import EndpointFinder, assigned
 from fw_core.evaluation.scene_rules import broken_rules
-from fw_core.film import Chunk, Film, Role
+from fw_core.film import Film, Role
 from fw_core.footage import as_shot, store_file, store_frames
 from fw_core.keyframes import with_keyframes
 from fw_core.motion import motion
@@ -113,7 +113,7 @@ def test_no_two_characters_get_one_box_and_a_poor_match_gets_none():
 def test_on_real_footage_the_scores_are_clips_own_and_fall_when_a_shot_is_swapped(store, tmp_path):
     def shot(name, start):
         made = as_shot(store, store_file(store, sample_video(name), start, 0.12))
-        made = replace(made, chunks=(Chunk(made.chunks[0].clip, made.frames, prompt="A rabbit on a hill."),))
+        made = replace(made, chunks=(replace(made.chunks[0], prompt="A rabbit on a hill."),))
         return replace(with_keyframes(store, made), roles=(Role(RABBIT, 0, made.frames),))
 
     clip, shots = load_clip(), [shot("bigbuckbunny", start) for start in (0.4, 1.2, 2)]

@@ -68,7 +68,7 @@ def test_pruning_removes_only_what_is_old_and_in_no_saved_film(store, saved):
     [
         (lambda folder, _: next(folder.rglob("*.video")).unlink(), "lost or damaged store/clips"),
         (lambda folder, _: next(folder.rglob("*.png")).write_bytes(b"half"), "lost or damaged store/images"),
-        (lambda _, manifest: manifest.update(version=2), "newer FilmWeaver"),
+        (lambda _, manifest: manifest.update(version=3), "newer FilmWeaver"),
         (lambda _, manifest: manifest["film"]["shots"][0]["shot"].update(frames=999), "damaged at shot 1"),
         (lambda _, manifest: manifest["film"]["shots"][0]["shot"]["chunks"][0].update(clip="../x"), "not the key"),
     ],

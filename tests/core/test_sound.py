@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from fw_core import sound, video
 from fw_core.export import export, film_format
 from fw_core.footage import as_shot, store_file, store_frames
+from fw_core.video_file import VideoFile
 from tests.core.test_video import RATES
 
 
@@ -18,6 +19,10 @@ def beep(rate, seconds, at=0.0, channels=2):
     """Silence, with 10 ms of tone from `at`."""
     time = torch.arange(round(rate * seconds)) / rate - at
     return (0.8 * torch.cos(time * 2 * torch.pi * 1000) * ((time >= 0) & (time < 0.01))).expand(channels, -1), rate
+
+
+def track(path):
+    return sound.from_video(VideoFile(path), 0, 10**8)
 
 
 def onsets(blocks):
@@ -38,9 +43,7 @@ def test_sound_is_within_a_frame_of_the_picture_at_every_cut_of_100_mixed_shots(
 
     white = np.array([picture[8, 8, 0] > 128 for picture in video.read_clip(tmp_path / "film")])
     cuts = np.flatnonzero(np.diff(white, prepend=True)) / 24
-    errors = np.abs(
-        onsets(sound.from_video(tmp_path / "film", 0)) - [cuts[number] for number in range(100) if number % 5]
-    )
+    errors = np.abs(onsets(track(tmp_path / "film")) - [cuts[number] for number in range(100) if number % 5])
     print("worst error in ms", errors.max() * 1000)
     assert len(cuts) == 100 and errors.max() < 1 / 24
 

@@ -7,7 +7,8 @@ import torch
 from benchmarks.retrieval import sample_video
 from fw_core import extras, splitting, video
 from fw_core.errors import FilmWeaverError
-from fw_core.footage import as_shots, store_frames
+from fw_core.footage import store_frames
+from fw_core.importing import split_footage
 from tools.paths import PACK
 
 
@@ -43,15 +44,17 @@ def test_footage_is_parted_at_a_cut_and_a_fade_but_not_at_a_light_and_loses_noth
     frames = torch.cat([*parts, view(2, 9) * ramp, view(2, 12)])
     waveform = torch.linspace(-1, 1, len(frames) * 2000)[None]
     footage = store_frames(store, frames, Fraction(24), (waveform, 48000))
-    shots = as_shots(store, footage)
+    split = split_footage(store, footage)
+    shots = [keyed.shot for keyed in split]
     assert [shot.frames for shot in shots] == pytest.approx([24, 33, 21], abs=1) and shots[0].frames == 24
     assert np.array_equal([f for shot in shots for f in store.frames(shot)], (frames * 255).round())
     sound = np.concatenate([block for shot in shots for block in store.sound(shot)])
     assert len(sound) == waveform.numel() and (np.diff(sound[:, 0]) >= 0).all()
-    store.clip_path(shots[1].chunks[0].clip).unlink()
-    assert as_shots(store, footage) == shots and np.array_equal(
-        next(store.frames(shots[1])), (frames[24] * 255).round()
-    )
+    for keyed in split:
+        for number, image in keyed.keyframes:
+            assert np.array_equal(store.image(image), next(store.frames(keyed.shot, number)))
+    store.image_path(split[1].keyframes[0][1]).unlink()
+    assert split_footage(store, footage) == split and store.has("images", split[1].keyframes[0][1])
 
 
 def test_a_missing_splitter_names_the_install_that_leaves_opencv_alone(monkeypatch):

@@ -12,7 +12,6 @@ from diffusers import WanVACEPipeline
 
 from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Chunk
 from fw_core.footage import as_shot, store_frames
 from fw_core.past import Past
 from fw_core.pictures import to_floats
@@ -55,7 +54,7 @@ def past_of(store, pictures, fps, sound=None, latents=None):
     shot = as_shot(store, store_frames(store, pictures, Fraction(fps), sound))
     if latents:
         store.put("1" * 32, latents)
-        shot = replace(shot, chunks=(Chunk(shot.chunks[0].clip, shot.frames, latents="1" * 32),))
+        shot = replace(shot, chunks=(replace(shot.chunks[0], sound=None, latents="1" * 32),))
     return Past(store, shot)
 
 

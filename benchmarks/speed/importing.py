@@ -1,0 +1,68 @@
+"""Importing two minutes of 1080p, beside splitting it with PySceneDetect alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter, process_time
+
+import numpy as np
+import torch
+from scenedetect import AdaptiveDetector, detect
+
+from benchmarks.retrieval import sample_video
+from benchmarks.speed.rows import compare, seconds, state
+from fw_core import sound, video
+from fw_core.footage import store_file
+from fw_core.importing import split_footage
+from fw_core.pictures import cover
+from fw_core.store import Store
+
+_FPS, _REPEATS, _RUNS = Fraction(25), 12, 3
+# The keyframes of a camera do not fall on an editor's cuts, and these are far apart, which makes seeking dearest.
+_CAMERA = replace(
+    video.DELIVERY["mp4"], options={"preset": "veryfast", "b": "6500k", "x264-params": "keyint=250:scenecut=0"}
+)
+
+
+def write_source(folder: Path) -> Path:
+    """Ten seconds of real footage with six shots, enlarged and repeated, over noise."""
+    pictures = (cover(picture, 1920, 1080) for picture in video.read_clip(sample_video("bikes")))
+    video.write(folder / "part.mp4", pictures, _FPS, _CAMERA)
+    noise = sound.from_waveform(torch.rand(2, 120 * 48000, generator=torch.Generator().manual_seed(0)) - 0.5, 48000)
+    video.join(folder / "source.mp4", [folder / "part.mp4"] * _REPEATS, _FPS, _CAMERA, noise)
+    return folder / "source.mp4"
+
+
+def _wall_and_cpu(work: Callable[[], object]) -> tuple[float, float]:
+    wall, cpu = perf_counter(), process_time()
+    work()
+    return perf_counter() - wall, process_time() - cpu
+
+
+def main() -> None:
+    with TemporaryDirectory() as temporary:
+        path = write_source(Path(temporary))
+        ours, theirs = [], []
+        for run in range(_RUNS):
+            store = Store(Path(temporary) / str(run))
+            ours.append(_wall_and_cpu(lambda: split_footage(store, store_file(store, path))))  # noqa: B023
+            theirs.append(_wall_and_cpu(lambda: detect(str(path), AdaptiveDetector())))
+        shots = [keyed.shot for keyed in split_footage(store, store_file(store, path))]
+        size = path.stat().st_size
+        work = f"Importing {len(shots)} shots from {size / 1e6:.0f} MB"
+        for clock, own, peer in zip(("wall", "CPU"), np.transpose(ours), np.transpose(theirs), strict=True):
+            compare(f"{work}, {clock} time", median(own), median(peer), "0.5x")
+        stored = sum(file.stat().st_size for file in store.root.glob("*/*/*"))
+        keyframes = sum(file.stat().st_size for file in store.root.glob("images/*/*"))
+        state("The store over the source, keyframes aside", f"{(stored - keyframes) / size:.4f}x", "1.2x")
+        each = keyframes / len(list(store.root.glob("images/*/*")))
+        state("A keyframe", f"{each / 1e6:.2g} MB")
+        early, late = (seconds(lambda: sum(1 for _ in store.frames(shot)), 3) for shot in (shots[8], shots[-4]))  # noqa: B023
+        compare("Reading a shot near the end, beside the same shot near the start", late, early, "1x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Frames through a chain of FFmpeg's filters."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import Generic, TypeVar, cast
+
+import av
+from av.filter import Graph
+
+Frame = TypeVar("Frame", av.VideoFrame, av.AudioFrame)
+Filter = tuple[str, str]  # a name and its arguments
+
+
+class FilterChain(Generic[Frame]):
+    """Filters for frames of the same size and format as `like`."""
+
+    def __init__(self, like: Frame, filters: Sequence[Filter]) -> None:
+        self._graph = graph = Graph()
+        if isinstance(like, av.VideoFrame):
+            source = graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=Fraction(1))
+            sink = graph.add("buffersink")
+        else:
+            rate = like.sample_rate
+            source = graph.add_abuffer(
+                sample_rate=rate, format=like.format.name, layout=like.layout.name, time_base=Fraction(1, rate)
+            )
+            sink = graph.add("abuffersink")
+        graph.link_nodes(source, *(graph.add(name, arguments) for name, arguments in filters), sink).configure()
+
+    def push(self, frame: Frame | None) -> Iterator[Frame]:
+        """The frames that are ready once this one has gone in. None ends the input."""
+        self._graph.push(frame)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield cast(Frame, self._graph.pull())
+
+    def run(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """All that comes of `frames`, which are the whole input."""
+        for frame in frames:
+            yield from self.push(frame)
+        yield from self.push(None)
