@@ -11,7 +11,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.pictures import MOST_SIDE
 from fw_core.seal import Unsealed
 
-_NO_PROTOCOLS = {"protocol_whitelist": "none"}
+_NO_URLS = {"protocol_whitelist": "none"}  # given as `options`, it crashes PyAV 16 on MPEG and FLV files
 _MIN_LOSS_SECONDS, _MIN_LOSS_SHARE = 0.3, 0.02  # by which an honest file may overstate its length
 
 
@@ -20,7 +20,7 @@ def opened(path: Path) -> Iterator[av.container.InputContainer]:
     """The file, whose first video stream can be decoded. FFmpeg's errors in the block become the user's."""
     try:
         # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
-        with path.open("rb") as file, av.open(Unsealed(file), "r", options=_NO_PROTOCOLS) as container:
+        with path.open("rb") as file, av.open(Unsealed(file), "r", container_options=_NO_URLS) as container:
             if not container.streams.video:
                 raise FilmWeaverError("The file has no picture in it, or was cut short. Choose a whole video.")
             stream = container.streams.video[0]

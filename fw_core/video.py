@@ -165,4 +165,4 @@ def read_at(
     Times count from the first frame. With `seconds` at 0, it reads to the end. Frames are shrunk to fit `side`.
     """
     file = VideoFile(path)
-    return file.pictures(filter(wanted, range(file.count(fps, start, seconds))), fps, start, side)
+    return file.pictures([*filter(wanted, range(file.count(fps, start, seconds)))], fps, start, side)

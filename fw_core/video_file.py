@@ -1,7 +1,8 @@
 """Any video file, read by time from any point in it."""
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from itertools import chain, dropwhile, groupby
@@ -74,7 +75,12 @@ class VideoFile:
             first = next(self._decoded(container), None)
             if first is None:
                 raise FilmWeaverError("The video has no frames. Choose another.")
-            height, width = PictureConverter(container.streams.video[0])(first.frame).shape[:2]
+            stream = container.streams.video[0]
+            height, width = PictureConverter(stream)(first.frame).shape[:2]
+            # Only H.264 marks frames that no other depends on for sure. Deinterlacing reads those too, and a
+            # broadcast may turn interlaced at any point.
+            progressive = not first.frame.interlaced_frame and container.format.name != "mpegts"
+            self._skips_frames = stream.codec_context.name == "h264" and self.timing.stamped and progressive
         self.origin = first.time
         self.seconds = self.timing.end - self.origin
         self.format = Format(width, height, self.timing.fps)
@@ -86,18 +92,30 @@ class VideoFile:
         length = min(seconds or inf, self.seconds - start)
         return max(ceil((length - _TOLERANCE) * fps - 0.5), 1)
 
-    def pictures(self, numbers: Iterable[int], fps: Fraction, start: float = 0, side: float = inf) -> Iterator[Picture]:
+    def pictures(self, numbers: Sequence[int], fps: Fraction, start: float = 0, side: float = inf) -> Iterator[Picture]:
         """The frames with these rising `numbers`, counted at `fps` from `start`, and shrunk to fit `side`.
 
-        Each is the picture on screen at the middle of its time. Whatever lies far between two is not decoded.
+        Each is the picture on screen at the middle of its time. Little is decoded that they do not depend on.
         """
+        rate = float(fps)
+
+        def time_of(number: int) -> float:
+            return self.origin + start + (number + 0.5) / rate + _TOLERANCE
+
+        def needed(time: float) -> bool:
+            times = self.timing.times
+            after = int(np.searchsorted(times, time + _TOLERANCE))
+            if not (self._skips_frames and 1 < after < len(times)):
+                return True
+            nearest = bisect_left(numbers, time, key=time_of)
+            return nearest < len(numbers) and time_of(numbers[nearest]) < times[after] + _TOLERANCE
+
         with ExitStack() as reading:
             shown = following = picture = None
-            for number in numbers:
-                time = self.origin + start + (number + 0.5) / fps + _TOLERANCE
+            for time in map(time_of, numbers):
                 if shown is None or (following and self._can_skip(following.time, time)):
-                    reading.close()
-                    frames, convert = self._open_at(time, side, reading)
+                    frames, stream = self._open_at(time, needed, reading)
+                    convert = PictureConverter(stream, side)
                     shown, following, picture = next(frames), next(frames, None), None
                 while following and following.time <= time:
                     shown, following, picture = following, next(frames, None), None
@@ -115,27 +133,30 @@ class VideoFile:
         return far and any(entry > now + _MIN_SKIP_SECONDS for entry in self._entries_before(time))
 
     def _open_at(
-        self, time: float, side: float, reading: ExitStack
-    ) -> tuple[Iterator[_Shown], Callable[[av.VideoFrame], Picture]]:
-        """Frames from `time` or before, as they would be if all were decoded. `reading` holds the file open.
+        self, time: float, needed: Callable[[float], bool], reading: ExitStack
+    ) -> tuple[Iterator[_Shown], av.VideoStream]:
+        """Frames from `time` or before, as they would be if all were decoded. `reading` holds their stream open.
 
         An entry may not do: the seek may pass it, or it may start a refresh that takes many frames.
         """
         for entry in (*(entry for entry in self._entries_before(time) if entry > self.origin), None):
             reading.close()
             container = reading.enter_context(opened(self.path))
-            frames = reading.enter_context(closing(self._decoded(container, entry)))
+            frames = reading.enter_context(closing(self._decoded(container, entry, needed)))
             first, second = next(frames, None), next(frames, None)
             earliest = second if first and first.frame.interlaced_frame else first  # bwdif needs the frame before
             if earliest and earliest.time <= time:
                 break
         whole = _deinterlaced(chain(filter(None, (first, second)), frames))
-        return whole, PictureConverter(container.streams.video[0], side)
+        return whole, container.streams.video[0]
 
     def _decoded(
-        self, container: av.container.InputContainer, entry: float | None = None
+        self,
+        container: av.container.InputContainer,
+        entry: float | None = None,
+        needed: Callable[[float], bool] = lambda time: True,
     ) -> Generator[_Shown, None, None]:
-        """From an entry, or else from the start."""
+        """Frames from an entry, or else from the start. One that is not `needed` may be left out."""
         stream, timing = container.streams.video[0], self.timing
         unit, step = float(stream.time_base or 1), float(1 / timing.fps)
         decoder = _decoder(stream)
@@ -147,8 +168,15 @@ class VideoFile:
             packets = dropwhile(lambda packet: not packet.is_keyframe, packets)
             # In an open GOP, the frames that are shown before the entry need frames that were not decoded.
             packets = (packet for packet in packets if packet.pts is None or packet.pts >= stamp)
+
+        def frames() -> Iterator[av.VideoFrame]:
+            for packet in packets:
+                spare = packet.pts is not None and not needed(packet.pts * unit)
+                decoder.skip_frame = "NONREF" if spare else "DEFAULT"
+                yield from decoder.decode(packet)
+
         time = (entry or 0.0) - step
-        for index, frame in enumerate(frame for packet in packets for frame in decoder.decode(packet)):
+        for index, frame in enumerate(frames()):
             if not timing.stamped and index < len(timing.times):
                 time = float(timing.times[index])
             else:

@@ -1,5 +1,6 @@
 """Importing two minutes of 1080p, beside splitting it with PySceneDetect alone."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
@@ -13,8 +14,9 @@ import torch
 from scenedetect import AdaptiveDetector, detect
 
 from benchmarks.retrieval import sample_video
-from benchmarks.speed.rows import compare, seconds, state
+from benchmarks.speed.rows import compare, state
 from fw_core import sound, video
+from fw_core.film import Shot
 from fw_core.footage import store_file
 from fw_core.importing import split_footage
 from fw_core.pictures import cover
@@ -36,10 +38,18 @@ def write_source(folder: Path) -> Path:
     return folder / "source.mp4"
 
 
-def _wall_and_cpu(work: Callable[[], object]) -> tuple[float, float]:
+def _wall_and_cpu(work: Callable[..., object], *arguments: object) -> tuple[float, float]:
     wall, cpu = perf_counter(), process_time()
-    work()
+    work(*arguments)
     return perf_counter() - wall, process_time() - cpu
+
+
+def _imported(store: Store, path: Path) -> list[Shot]:
+    return [keyed.shot for keyed in split_footage(store, store_file(store, path))]
+
+
+def _read(store: Store, shot: Shot) -> None:
+    deque(store.frames(shot), 0)
 
 
 def main() -> None:
@@ -48,9 +58,9 @@ def main() -> None:
         ours, theirs = [], []
         for run in range(_RUNS):
             store = Store(Path(temporary) / str(run))
-            ours.append(_wall_and_cpu(lambda: split_footage(store, store_file(store, path))))  # noqa: B023
-            theirs.append(_wall_and_cpu(lambda: detect(str(path), AdaptiveDetector())))
-        shots = [keyed.shot for keyed in split_footage(store, store_file(store, path))]
+            ours.append(_wall_and_cpu(_imported, store, path))
+            theirs.append(_wall_and_cpu(detect, str(path), AdaptiveDetector()))
+        shots = _imported(store, path)
         size = path.stat().st_size
         work = f"Importing {len(shots)} shots from {size / 1e6:.0f} MB"
         for clock, own, peer in zip(("wall", "CPU"), np.transpose(ours), np.transpose(theirs), strict=True):
@@ -60,8 +70,8 @@ def main() -> None:
         state("The store over the source, keyframes aside", f"{(stored - keyframes) / size:.4f}x", "1.2x")
         each = keyframes / len(list(store.root.glob("images/*/*")))
         state("A keyframe", f"{each / 1e6:.2g} MB")
-        early, late = (seconds(lambda: sum(1 for _ in store.frames(shot)), 3) for shot in (shots[8], shots[-4]))  # noqa: B023
-        compare("Reading a shot near the end, beside the same shot near the start", late, early, "1x")
+        early, late = (_wall_and_cpu(_read, store, shot)[1] for shot in (shots[8], shots[-4]))
+        compare("Reading a shot near the end, beside the same shot near the start, CPU time", late, early, "1x")
 
 
 if __name__ == "__main__":

@@ -77,6 +77,9 @@ def test_a_frame_is_the_same_whether_it_is_sought_or_reached(store, tmp_path, na
     assert numbers(whole) == list(range(64)) and shot.format.fps == 25
     for start in range(64):
         assert np.array_equal(next(store.frames(shot, start)), whole[start]), start
+    for few in ([3, 17, 18, 62], [10, 22, 47], [1, 58]):
+        sought = store.video_file(shot.chunks[0].file).pictures(few, Fraction(25))
+        assert np.array_equal(list(sought), [whole[number] for number in few])
 
 
 @pytest.mark.parametrize("name", ["uneven.mp4", "uneven.mkv", "uneven.ts"])
