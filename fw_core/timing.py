@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 Seconds = NDArray[np.float64]
 
 DEFAULT_FPS = Fraction(24)
+_MIN_FPS = Fraction(1)  # of uneven video, such as a slide show
 _STANDARD_RATES = (
     *map(Fraction, (8, 10, 12, 15, 16, 20, 24, 25, 30, 48, 50, 60, 90, 100, 120, 240)),
     *(Fraction(rate * 1000, 1001) for rate in (24, 30, 60, 120)),
 )
-_MAX_RATE_ERROR = 0.02  # of a measured rate that is taken for a standard one
+# The share by which a rate may differ from a standard one and be taken for it, if its frames are steady or uneven.
+_MAX_STEADY_ERROR, _MAX_UNEVEN_ERROR = 0.0015, 0.05
 _MAX_STEP = 1.75  # in median steps. A longer one is a dropped frame or a pause
 _MAX_JUMP_SECONDS = 10  # in a stream that can be joined byte by byte, a longer jump is the start of another part
 
@@ -48,6 +50,11 @@ class Timing:
     stamped: bool
 
 
+def _standard_near(rate: Fraction, max_error: float) -> Fraction:
+    standard = min(_STANDARD_RATES, key=lambda standard: abs(standard - rate))
+    return standard if abs(rate / standard - 1) < max_error else rate
+
+
 def nominal_rate(times: Seconds, declared: Sequence[Fraction], resolution: float) -> Fraction:
     """The rate that frames at `times` were recorded at, whatever frames were dropped and however the clock shook.
 
@@ -62,11 +69,9 @@ def nominal_rate(times: Seconds, declared: Sequence[Fraction], resolution: float
         ticks = (times - times[0]) * float(rate)
         on_grid = np.abs(ticks - ticks.round()).max() <= min(1.01 * resolution * rate, 0.25)
         if on_grid and round(rate / measured, 0) == 1:
-            return rate
-    standard = min(_STANDARD_RATES, key=lambda rate: abs(rate - measured))
-    if abs(standard / measured - 1) < _MAX_RATE_ERROR:
-        return standard
-    return Fraction(measured).limit_denominator(1001)
+            return _standard_near(rate, _MAX_STEADY_ERROR)
+    uneven = min(max(Fraction(measured).limit_denominator(1001), _MIN_FPS), max(_STANDARD_RATES))
+    return _standard_near(uneven, _MAX_UNEVEN_ERROR)
 
 
 def read_timing(container: av.container.InputContainer) -> Timing:

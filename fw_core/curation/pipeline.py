@@ -87,7 +87,9 @@ class Curation:
         steps = {"filter": labeller.without_crowds, "caption": labeller.captioned, "validate": labeller.validated}
         unfinished = False
         for stage in filter(self._reaches, steps):
-            scenes = folder.stage(stage, Scenes, scenes, captioner.model, partial(steps[stage], scenes))
+            scenes = folder.stage(
+                stage, Scenes, scenes, [captioner.model, video_file.VERSION], partial(steps[stage], scenes)
+            )
             unfinished |= scenes.unfinished
         return scenes.model_copy(update={"unfinished": unfinished})
 

@@ -1,4 +1,4 @@
-"""What format 1 left on disk, in tests/formats/v1, opens whole. Never make those files again: add a folder."""
+"""What each format left on disk, in tests/formats, opens whole. Never make those files again: add a folder."""
 
 import shutil
 from fractions import Fraction
@@ -38,6 +38,18 @@ def test_a_saved_film_has_its_pictures_sound_and_cast_and_can_be_extended(v1, st
     assert np.concatenate(list(store.sound(footage.shot)))[[0, 479, 480], 0].tolist() == [8192, 8192, 0]
     longer = render(Model(Painter()), store, "red", 1, 0, temporal_cache=TemporalCache(first.shot)).shot
     assert len(list(store.frames(longer))) == 29 and store.tensors(first.shot.chunks[0].latents)
+
+
+def test_footage_from_format_1_can_be_continued_with_its_sound(v1, store):
+    footage = load_film(store, chosen_manifest(v1 / "films" / "Fox")).shot(3).shot
+    longer = render(Model(Painter()), store, "red", 1, 0, temporal_cache=TemporalCache.of_shot(footage)).shot
+    assert next(store.frames(longer))[0, 0, 0] == 10 and next(store.sound(longer))[0, 0] == 8192
+
+
+def test_a_saved_film_in_format_2_has_its_range_of_a_file_with_the_sound(store):
+    shot = load_film(store, chosen_manifest(PACK / "tests" / "formats" / "v2" / "films" / "Count")).shot(1).shot
+    assert [picture[0, 0, 0] for picture in store.frames(shot)] == [30, 40, 50]
+    assert np.concatenate(list(store.sound(shot)))[::1920, 0].tolist() == [300, 400, 500]
 
 
 @pytest.mark.parametrize("without", [[], ["takes", "locks"]], ids=["its takes", "its chunks"])

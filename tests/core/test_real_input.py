@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.footage import measures
 from fw_core import video
 from fw_core.errors import FilmWeaverError
 from fw_core.export import export
 from fw_core.footage import as_shot, store_file
 from fw_core.pictures import open_picture
+from tools.paths import PACK
 
 COLOURS = np.array(
     [[191, 0, 0], [0, 191, 0], [0, 0, 191], [191, 191, 0], [200, 150, 120], [128] * 3, [0] * 3, [255] * 3]
@@ -123,3 +125,15 @@ def test_an_image_of_any_kind_is_read_as_it_looks(tmp_path, mode, colour, name, 
     Image.new(mode, size, colour).save(tmp_path / name, lossless=True)
     picture = open_picture(tmp_path / name)
     assert picture.shape == (size[1], size[0], 3) and picture[0, 0].tolist() == pytest.approx(seen, abs=1)
+
+
+def test_the_awkward_samples_are_read_as_they_should_be(store):
+    folder = PACK.parent / "shared" / "data" / "inputs"
+    if not folder.exists():
+        pytest.skip("the awkward samples are not beside the pack")
+    figures = {name: figure for name, _, figure in measures(folder, store)}
+    assert figures.pop("phone_vfr.mp4") == 30
+    limits = dict.fromkeys(["audio_gap.mp4", "concat30.mp4", "audio_change.ts"], 40)
+    limits |= {"tone.mov": 1.5, "hlg.mov": 3, "pq.mp4": 3, "adobe.jpg": 1.1, "prophoto.jpg": 1.5, "cmyk.jpg": 5.1}
+    limits |= {"interlaced.mpg": 0.01, "alpha.webm": 1}
+    assert [name for name, limit in limits.items() if figures[name] >= limit] == []

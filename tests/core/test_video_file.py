@@ -136,6 +136,11 @@ def test_the_nominal_rate_outlasts_jitter_and_dropped_frames(rate, seed):
     assert nominal_rate(times, [Fraction(600), average], 1 / 90000) == rate
 
 
+def test_a_phones_clock_that_runs_a_little_fast_gives_the_standard_rate():
+    times = np.rint(np.arange(900) / 30.02 * 600) / 600
+    assert nominal_rate(times, [Fraction(30), Fraction(3002, 100)], 1 / 600) == 30
+
+
 def test_an_unusual_rate_that_is_steady_is_kept():
     assert nominal_rate(np.arange(300) / 29.9, [Fraction(299, 10)], 1 / 29900) == Fraction(299, 10)
 
