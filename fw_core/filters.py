@@ -1,5 +1,6 @@
 """Frames through a chain of FFmpeg's filters."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -10,14 +11,26 @@ from av.filter import Graph
 
 Frame = TypeVar("Frame", av.VideoFrame, av.AudioFrame)
 Filter = tuple[str, str]  # a name and its arguments
+_MAX_UNCOLLECTED_PIXELS = 4 * 10**6  # a graph holds up to about 75 bytes for each
 
 
 class FilterChain(Generic[Frame]):
     """Filters for frames of the same size and format as `like`."""
 
+    _uncollected_pixels = 0
+
+    @classmethod
+    def _free_old_graphs(cls, new_pixels: int) -> None:
+        """PyAV's graphs are reference cycles, and Python's collector cannot see how large their frames are."""
+        if cls._uncollected_pixels > _MAX_UNCOLLECTED_PIXELS:
+            gc.collect()
+            cls._uncollected_pixels = 0
+        cls._uncollected_pixels += new_pixels
+
     def __init__(self, like: Frame, filters: Sequence[Filter]) -> None:
         self._graph = graph = Graph()
         if isinstance(like, av.VideoFrame):
+            self._free_old_graphs(like.width * like.height)
             source = graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=Fraction(1))
             sink = graph.add("buffersink")
         else:

@@ -112,14 +112,15 @@ class VideoFile:
 
         with ExitStack() as reading:
             shown = following = picture = None
+            convert: PictureConverter | None = None
             for time in map(time_of, numbers):
                 if shown is None or (following and self._can_skip(following.time, time)):
                     frames, stream = self._open_at(time, needed, reading)
-                    convert = PictureConverter(stream, side)
                     shown, following, picture = next(frames), next(frames, None), None
                 while following and following.time <= time:
                     shown, following, picture = following, next(frames, None), None
                 if picture is None:
+                    convert = convert or PictureConverter(stream, side)
                     picture = convert(shown.frame)
                 yield picture
 

@@ -1,11 +1,13 @@
 """Pictures look as a player or a viewer shows them, whatever their colour space, fields or alpha."""
 
+import gc
 import struct
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
+from av.filter import Graph
 from PIL import Image, ImageCms
 
 from benchmarks.footage import combing, delta_e
@@ -13,6 +15,7 @@ from fw_core import video
 from fw_core.errors import FilmWeaverError
 from fw_core.footage import as_shot, store_file
 from fw_core.pictures import open_picture
+from fw_core.video_file import VideoFile
 from tests.core.test_real_input import COLOURS
 
 BT709_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
@@ -71,6 +74,13 @@ def test_hdr_highlights_are_eased_in_and_not_cut_off(store, tmp_path, transfer):
     light = np.array([0.5, 0.8, 1, 1.2, 1.6, 4.9, 4.9, 4.9])[:, None].repeat(3, 1)
     greys = bars_of(first_picture(store, write_hdr(tmp_path / "hdr.mp4", light, transfer)))[:6, 1].astype(int)
     assert (np.diff(greys) > 0).all() and greys[-1] >= 254
+
+
+def test_filters_do_not_pile_up_as_hdr_is_read_again_and_again(tmp_path):
+    file = VideoFile(write_bars(tmp_path / "hdr.mp4", COLOURS / 255, (1920, 1080), transfer="smpte2084"))
+    for _ in range(7):
+        next(file.pictures([0], Fraction(24)))
+    assert sum(type(found) is Graph for found in gc.get_objects()) <= 3
 
 
 @pytest.mark.parametrize(("primaries", "matrix"), [("bt2020", BT709_TO_BT2020), ("smpte432", BT709_TO_P3)])
