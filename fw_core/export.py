@@ -1,11 +1,13 @@
 """Shots joined into one video file. Nothing is blended across a cut."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from fractions import Fraction
 from itertools import accumulate, pairwise
+from math import log2
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fw_core import sound, video
 from fw_core.digest import digest
@@ -18,6 +20,7 @@ from fw_core.soundtrack import soundtrack
 from fw_core.store import Store
 
 MOST_FPS = 120
+_SHAPE_STEPS = 2.5  # for each doubling of the ratio, which parts 1:1, 4:3, 16:9 and 2.39:1
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (15, 24, 30, 48, 60, 120)]
 
 
@@ -26,23 +29,34 @@ def _typed_rate(fps: float) -> Fraction:
     return next((rate for rate in _NTSC_RATES if abs(fps - rate) < 0.005), Fraction(fps).limit_denominator(1000))
 
 
+def _shape(form: Format) -> Fraction:
+    """The aspect ratio, roughly: a model's 832 x 480 and a camera's 1920 x 1080 are one shape."""
+    return Fraction(round(_SHAPE_STEPS * log2(form.width / form.height)))
+
+
+def _commonest(shots: Sequence[Shot], measure: Callable[[Format], Fraction]) -> Fraction:
+    """The value that holds for most of the film's running time, or of two such the earlier."""
+    seconds: dict[Fraction, Fraction] = defaultdict(Fraction)
+    for shot in shots:
+        seconds[measure(shot.format)] += shot.seconds
+    return max(seconds, key=seconds.__getitem__)
+
+
 def film_format(shots: Sequence[Shot], width: int = 0, height: int = 0, fps: float = 0) -> Format:
     """The format to deliver. Sides are even, as players need, and one side alone keeps the shape.
 
-    What is left at 0 is the largest shot's size, and the rate that most of the film runs at.
+    What is left at 0 is the rate and the shape that most of the film has, at the largest size of that shape.
     """
     if not shots:
         raise FilmWeaverError("The film has no shots. Add one with FW Append Shot.")
     if not (0 <= min(width, height) <= max(width, height) <= MOST_SIDE and (fps == 0 or 1 <= fps <= MOST_FPS)):
         raise FilmWeaverError(f"Set the width and height from 0 to {MOST_SIDE}, and fps to 0 or from 1 to {MOST_FPS}.")
-    largest = max((shot.format for shot in shots), key=lambda form: form.width * form.height)
+    shape = _commonest(shots, _shape)
+    largest = max((shot.format for shot in shots if _shape(shot.format) == shape), key=lambda form: form.width)
     scale = width / largest.width or height / largest.height or 1
     width = width or max(round(largest.width * scale), 1)
     height = height or max(round(largest.height * scale), 1)
-    seconds_at: dict[Fraction, Fraction] = defaultdict(Fraction)
-    for shot in shots:
-        seconds_at[shot.format.fps] += shot.seconds
-    rate = _typed_rate(fps) or max(seconds_at, key=seconds_at.__getitem__)
+    rate = _typed_rate(fps) or _commonest(shots, lambda form: form.fps)
     return Format(width + width % 2, height + height % 2, rate)
 
 
@@ -133,3 +147,19 @@ def preview(store: Store, shot: Shot, start: int = 0, progress: Progress = silen
     blocks = store.sound(shot, sound.samples_in(start, form.fps))
     _, key = preview_keys(shot, start)
     return store.keep("mp4", key, lambda draft: video.join(draft, [picture], form.fps, video.DELIVERY["mp4"], blocks))
+
+
+def lossless_key(shot: Shot) -> str:
+    return digest("lossless", [(chunk.clip, chunk.sound) for chunk in shot.chunks], shot.frames)
+
+
+def lossless(store: Store, shot: Shot, progress: Progress = silent) -> Path:
+    """A disposable file in the store with a whole shot's pictures and sound, exactly as they are stored."""
+
+    def write(draft: Path) -> None:
+        with TemporaryDirectory(dir=store.root) as folder:
+            picture, fps = Path(folder) / "picture", shot.format.fps
+            video.write(picture, reported(store.frames(shot), shot.frames, progress), fps, video.EXACT_MOVIE)
+            video.join(draft, [picture], fps, video.EXACT_MOVIE, store.sound(shot) if shot.heard else None)
+
+    return store.keep("movies", lossless_key(shot), write)

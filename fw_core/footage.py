@@ -1,7 +1,7 @@
 """Users' own pictures and video, brought into the store and made into shots."""
 
 import shutil
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -101,3 +101,18 @@ def _still_shot(store: Store, still: Still, form: Format | None) -> Shot:
     fitted = cover(picture, form.width, form.height)
     store.keep("clips", key, lambda draft: video.write(draft, [fitted], form.fps, video.LOSSLESS))
     return Shot(form, (Chunk(key, 1),), 1)
+
+
+def from_pictures(shot: Shot, form: Format) -> Shot:
+    """A shot without its latents, for a model that cannot read them. In another format it ends at its out-point."""
+    if shot.format == form:
+        return replace(shot, chunks=tuple(replace(chunk, latents=None) for chunk in shot.chunks))
+    chunks, own_frames, frames = [], 0, 0
+    for chunk in shot.chunks:
+        own_frames = min(own_frames + chunk.frames, shot.frames)
+        count = max(round(own_frames * form.fps / shot.format.fps), 1) - frames
+        if count:
+            (fitted,) = Footage.of_shot(Shot(shot.format, (chunk,), chunk.frames)).shot(form, range(count)).chunks
+            chunks.append(replace(fitted, prompt=chunk.prompt, references=chunk.references))
+        frames += count
+    return Shot(form, tuple(chunks), frames)

@@ -12,8 +12,7 @@ from fw_core.export import preview_keys
 from fw_core.files import DAY_SECONDS
 from fw_core.film import KeyedShot
 from fw_core.saved import entries, manifests, read_manifest
-from fw_core.store import SUFFIXES, Store
-from fw_core.video import DELIVERY
+from fw_core.store import DISPOSABLE, SUFFIXES, Store
 from fw_core.words import size
 
 FILMS = "films"
@@ -103,7 +102,7 @@ def usage(store: Store, days: float = USUAL_DAYS, remove: bool = False) -> Usage
     files = {path: path.stat() for path in _files(store)}
     unused = [path for path, facts in files.items() if path not in needs.paths and facts.st_mtime <= since]
     if needs.unreadable:
-        unused = [path for path in unused if path.parent.parent.name in DELIVERY]
+        unused = [path for path in unused if path.parent.parent.name in DISPOSABLE]
     if remove and unused:
         store.renew()
         for path in unused:

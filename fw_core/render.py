@@ -13,7 +13,7 @@ from fw_core.caches import Mode, ShotCache, TemporalCache
 from fw_core.chunks import next_chunk
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Keyframe, Shot
-from fw_core.footage import MOST_SECONDS, as_shot
+from fw_core.footage import MOST_SECONDS, as_shot, from_pictures
 from fw_core.progress import Progress, silent
 from fw_core.store import Store
 
@@ -89,23 +89,14 @@ def require_mode(mode: Mode, description: Description, reason: str = "") -> None
 
 
 def _start(description: Description, store: Store, cache: TemporalCache | None) -> Shot:
-    """The shot to continue."""
+    """The shot to continue. Where its latents cannot be carried, it goes on from its pictures."""
     if cache is None:
         return Shot(description.format, (), 0, description.codec)
     if not isinstance(cache.source, Shot):
         return replace(as_shot(store, cache.source, description.format), codec=description.codec)
-    way_out = "or wire that shot's VIDEO into FW Temporal Cache in place of the shot."
-    if cache.source.codec != description.codec:
-        raise FilmWeaverError(
-            f"The Temporal Cache holds a shot from another model, whose latents {description.name} cannot read. "
-            f"Extend it with the model that made it, {way_out}"
-        )
-    if cache.source.format != description.format:
-        raise FilmWeaverError(
-            f"The Temporal Cache holds a shot of {cache.source.format}, but the model is set to "
-            f"{description.format}. Set FW Load Model to the shot's size, {way_out}"
-        )
-    return cache.source
+    if (cache.source.codec, cache.source.format) == (description.codec, description.format):
+        return cache.source
+    return replace(from_pictures(cache.source, description.format), codec=description.codec)
 
 
 @torch.inference_mode()
@@ -135,6 +126,8 @@ def render(
         require_mode(Mode.of(shot=bool(references), temporal=True), description, reason)
 
     shot = start = _start(description, store, temporal_cache)
+    if temporal_cache and isinstance(source := temporal_cache.source, Shot) and source.format != start.format:
+        notices.append(f"The shot was {source.format}. It is fitted to the model's {start.format}.")
     lengths = chunk_lengths(backbone, start.held, start.frames + new_frames, len(references), meet)
     count = len(lengths)
     done, total, reused = 0, count * description.steps, 0

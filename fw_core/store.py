@@ -40,9 +40,11 @@ SUFFIXES = {
     "mp4": ".mp4",
     "webm": ".webm",
     "prores": ".mov",
+    "movies": ".mov",
 }
+DISPOSABLE = (*video.DELIVERY, "movies")  # made again from the clips, with no model
 KEY = "[0-9a-f]{32}"
-_SEALED = ("clips", "sounds", "images", *video.DELIVERY)
+_SEALED = ("clips", "sounds", "images", *DISPOSABLE)
 _CHECK = "digest"  # safetensors allows no seal, so this tensor holds a digest of the others
 _video_file = lru_cache(maxsize=32)(VideoFile)  # what is stored at a path never changes
 

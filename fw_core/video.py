@@ -40,6 +40,8 @@ class Encoding:
 
 _TAGGED = {"movflags": "+faststart+use_metadata_tags"}
 LOSSLESS = Encoding("matroska", "ffv1", "bgr0", {"level": "3", "g": "1"}, {})
+# For other programs to read. QuickTime keeps an exact rate and count of frames, and PNG decodes straight to RGB.
+EXACT_MOVIE = Encoding("mov", "png", "rgb24", {"compression_level": "1"}, {}, "pcm_s16le")
 # Without cpu-independent, x264's AVX-512 rate control gives other pixels for the same frames from run to run.
 _H264 = {"crf": "16", "preset": "veryfast", "x264-params": "stitchable=1:cpu-independent=1"}
 _VP9 = {"crf": "22", "b": "0", "cpu-used": "4", "row-mt": "1"}

@@ -44,7 +44,12 @@ class FWExportFilm(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         rare = {"default": 0, "min": 0, "optional": True, "advanced": True}
-        side = {"max": MOST_SIDE, "step": 2, "tooltip": "With 0, the largest shot's.", **rare}
+        side = {
+            "max": MOST_SIDE,
+            "step": 2,
+            "tooltip": "With 0, that of the largest shot of the film's usual shape.",
+            **rare,
+        }
         return io.Schema(
             node_id="FWExportFilm",
             display_name="FW Export Film",

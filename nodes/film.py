@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from comfy_api.latest import Input, InputImpl, io
+from comfy_api.latest import Input, io
 
 from fw_core.export import cuts
 from fw_core.film import Film, Keyframe, Shot
@@ -10,6 +10,7 @@ from fw_core.footage import as_shot
 from fw_core.importing import split_footage
 from fw_core.keyframes import with_keyframes
 from fw_core.pictures import to_floats
+from fw_core.revising import with_shot
 from fw_core.script.schema import MOST_SHOTS
 from fw_core.splitting import require_splitter
 from fw_core.store import Store
@@ -17,6 +18,7 @@ from fw_core.store import Store
 from . import edges
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import film_report, length, location, picture, preview_file, report
+from .shot_video import ShotVideo
 
 
 def _shot_report(store: Store, film: Film, number: int, **shown: Any) -> dict[str, Any]:
@@ -60,7 +62,7 @@ class FWAppendShot(StoreNode):
         if isinstance(shot, Input.Video):
             shot = as_shot(store, edges.stored_video(store, shot))
         keyed = with_keyframes(store, edges.wired("shot", shot, Shot), ProgressBar())
-        film = film.replaced(replace, keyed) if replace else film.appended(keyed)
+        film = with_shot(film, keyed, replace)
         return io.NodeOutput(film, ui=_shot_report(store, film, replace or len(film.shots)))
 
 
@@ -90,7 +92,7 @@ class FWPickShot(StoreNode):
         path = preview_file(store, keyed.shot)
         keyframes = to_floats([store.image(image) for _, image in keyed.keyframes])
         ui = _shot_report(store, film, number, plays=location(path))
-        return io.NodeOutput(keyed.shot, InputImpl.VideoFromFile(str(path)), keyframes, ui=ui)
+        return io.NodeOutput(keyed.shot, ShotVideo(store, keyed.shot), keyframes, ui=ui)
 
 
 class FWImportFootage(StoreNode):

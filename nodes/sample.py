@@ -1,6 +1,6 @@
 """FW Sample Chunk."""
 
-from comfy_api.latest import InputImpl, io
+from comfy_api.latest import io
 
 from fw_core.backbone import Model
 from fw_core.caches import ShotCache, TemporalCache
@@ -11,6 +11,7 @@ from fw_core.words import counted
 from . import edges
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import length, location, picture, preview_file, report
+from .shot_video import ShotVideo
 
 
 class FWSampleChunk(StoreNode):
@@ -97,4 +98,4 @@ class FWSampleChunk(StoreNode):
             prompt_from_frame=done.prompt_from_frame,
             keyframes=[picture(store, keyframe) for keyframe in done.references],
         )
-        return io.NodeOutput(shot, InputImpl.VideoFromFile(str(preview_file(store, shot))), ui=ui)
+        return io.NodeOutput(shot, ShotVideo(store, shot), ui=ui)

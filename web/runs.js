@@ -3,12 +3,13 @@
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 
-export const BOARD_EVENT = "filmweaver.storyboard";
+const BOARD_EVENT = "filmweaver.storyboard";
 const tabs = new Map(); // by a run's prompt id; null if no open tab queued it
 const cachedNodes = new Map(); // by prompt id, the nodes that the host did not run again
 const asked = new Set();
 const loadListeners = [];
-let held = [];
+const boardListeners = [];
+let held = []; // messages, each as its run's id and a function that delivers it
 let queueing = 0;
 let loading = 0;
 
@@ -16,6 +17,9 @@ export const activeTab = () => app.extensionManager?.workflow.activeWorkflow;
 
 // `listener` is called when a graph has been loaded and its tab is active: on opening, a switch of tab or an undo.
 export const afterLoading = (listener) => loadListeners.push(listener);
+
+// `listener` gets each message of nodes/storyboard.py's LiveBoard, and `{ node, stopped }` if a run ends early.
+export const onBoardMessage = (listener) => boardListeners.push(listener);
 
 // Every node, with the path that the host's messages call it by and the key of its outputs. Subgraphs are included.
 export function* everyNode(graph = app.rootGraph, path = "") {
@@ -28,10 +32,15 @@ export function* everyNode(graph = app.rootGraph, path = "") {
 const isInView = (id) => !loading && tabs.has(id) && tabs.get(id) === activeTab();
 
 function release() {
-  const due = held.filter(({ detail }) => isInView(detail.prompt_id));
-  held = held.filter((event) => !due.includes(event) && tabs.get(event.detail.prompt_id) !== null);
-  for (const { type, detail } of due) api.dispatchCustomEvent(type, detail);
-  for (const { detail } of queueing || loading ? [] : held) findTab(detail.prompt_id);
+  const due = held.filter(({ id }) => isInView(id));
+  held = held.filter(({ id }) => !isInView(id) && tabs.get(id) !== null);
+  for (const { deliver } of due) deliver();
+  for (const { id } of queueing || loading ? [] : held) findTab(id);
+}
+
+function whenInView(id, deliver) {
+  held.push({ id, deliver });
+  release();
 }
 
 // For a run that this page did not queue, such as one from before a reload.
@@ -44,20 +53,22 @@ async function findTab(id) {
   release();
 }
 
-function hold(event) {
-  if (isInView(event.detail.prompt_id)) return;
-  event.stopImmediatePropagation();
-  if (event.detail.status) return; // it would be out of date
-  held.push({ type: event.type, detail: event.detail });
-  release();
+function toBoard(message) {
+  if (message.status && !isInView(message.prompt_id)) return; // it would be out of date
+  whenInView(message.prompt_id, () => boardListeners.forEach((listener) => listener(message)));
 }
 
-function onExecuted(event) {
-  const { output, node, prompt_id } = event.detail;
-  if (!output?.filmweaver) return;
-  // A node that the host did not run again sends its last report, which must not claim that work a second time.
-  for (const report of output.filmweaver) report.repeated = cachedNodes.get(prompt_id)?.includes(node) ?? false;
-  hold(event);
+// The host's own listener comes before any that an extension adds, so a report is held back before it is sent out.
+function watchReports() {
+  const dispatch = api.dispatchCustomEvent;
+  api.dispatchCustomEvent = function (type, detail) {
+    if (type !== "executed" || !detail.output?.filmweaver) return dispatch.call(this, type, detail);
+    // A node that the host did not run again sends its last report, which must not claim that work a second time.
+    const repeated = cachedNodes.get(detail.prompt_id)?.includes(detail.node) ?? false;
+    for (const report of detail.output.filmweaver) report.repeated = repeated;
+    whenInView(detail.prompt_id, () => dispatch.call(this, type, detail));
+    return true;
+  };
 }
 
 function watchQueueing() {
@@ -95,13 +106,11 @@ app.registerExtension({
   init() {
     watchQueueing();
     watchLoading();
+    watchReports();
     api.addEventListener("execution_cached", ({ detail }) => cachedNodes.set(detail.prompt_id, detail.nodes));
-    api.addEventListener("executed", onExecuted, { capture: true });
-    api.addEventListener(BOARD_EVENT, hold, { capture: true });
+    api.addEventListener(BOARD_EVENT, ({ detail }) => toBoard(detail));
     for (const name of ["execution_error", "execution_interrupted"]) {
-      api.addEventListener(name, ({ detail: { prompt_id, node_id } }) => {
-        api.dispatchCustomEvent(BOARD_EVENT, { prompt_id, node: node_id, stopped: true });
-      });
+      api.addEventListener(name, ({ detail }) => toBoard({ prompt_id: detail.prompt_id, node: detail.node_id, stopped: true }));
     }
   },
 });

@@ -4,7 +4,7 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { Board } from "./board.js";
 import { afterCall } from "./dom.js";
-import { BOARD_EVENT, activeTab, afterLoading, everyNode } from "./runs.js";
+import { activeTab, afterLoading, everyNode, onBoardMessage } from "./runs.js";
 import { scriptBoxes } from "./script_box.js";
 
 const DEFAULT_SIZE = [520, 860];
@@ -48,6 +48,8 @@ function flagWeakest(output) {
   }
 }
 
+onBoardMessage((message) => everyBoard().find(({ path }) => path === message.node)?.board.update(message));
+
 afterLoading(() => {
   for (const { node, board } of everyBoard()) {
     const latest = runsOfTab().get(`${node.graph.id}:${node.id}`);
@@ -66,6 +68,5 @@ app.registerExtension({
   },
   init() {
     api.addEventListener("executed", ({ detail }) => flagWeakest(detail.output));
-    api.addEventListener(BOARD_EVENT, ({ detail }) => everyBoard().find(({ path }) => path === detail.node)?.board.update(detail));
   },
 });

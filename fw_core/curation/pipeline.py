@@ -76,7 +76,7 @@ class Curation:
     def _labelled(self, folder: VideoFolder, shots: Split, progress: Progress) -> Scenes:
         clip, captioner = self.clip(), self.captioner
         grouping = partial(cluster, shots, folder, clip, self.similarity, progress)
-        settings = [clip.identity, self.similarity, video_file.VERSION]
+        settings = [clip.identity, self.similarity]
         clustered = folder.stage("cluster", Clustered, shots, settings, grouping)
         if not self._reaches("filter"):
             return Scenes(scenes=[Scene(parts=parts) for parts in clustered.scenes], dropped=[])
@@ -87,9 +87,7 @@ class Curation:
         steps = {"filter": labeller.without_crowds, "caption": labeller.captioned, "validate": labeller.validated}
         unfinished = False
         for stage in filter(self._reaches, steps):
-            scenes = folder.stage(
-                stage, Scenes, scenes, [captioner.model, video_file.VERSION], partial(steps[stage], scenes)
-            )
+            scenes = folder.stage(stage, Scenes, scenes, captioner.model, partial(steps[stage], scenes))
             unfinished |= scenes.unfinished
         return scenes.model_copy(update={"unfinished": unfinished})
 
@@ -101,11 +99,7 @@ class Curation:
                 done.folder = f"{VIDEOS}/{file_digest(path)}"
                 folder = VideoFolder(self.out / done.folder)
                 done.split = folder.stage(
-                    "split",
-                    Split,
-                    None,
-                    [splitting.VERSION, video_file.VERSION],
-                    partial(split, path, folder, progress),
+                    "split", Split, None, splitting.VERSION, partial(split, path, folder, progress)
                 )
             except (FilmWeaverError, FileNotFoundError, PermissionError) as error:
                 return Curated(path=str(path), error=str(getattr(error, "strerror", None) or error))
@@ -114,6 +108,7 @@ class Curation:
             if done.scenes and self._reaches("encode"):
                 encoder = Encoder(self.base, self.clip(), Store(self.out / "store"), self.size)
                 encoding = partial(encoder.encode, path, folder, done.split, done.scenes, progress)
+                # Only this stage follows a change in how video is read. The others hold captions that were paid for.
                 settings = [self.base.name, self.size, encoder.clip.identity, video_file.VERSION]
                 done.examples = len(folder.stage("encode", Encoded, done.scenes, settings, encoding).examples)
         return done

@@ -142,11 +142,11 @@ def same_title(outline: Outline, plan: Plan) -> bool:
     return plan.own_title and bool(plan.title) and outline.title == plan.title
 
 
-def shared_share(outline: Outline, plan: Plan) -> float:
-    """How much of the shorter of the two is in the other too, word for word or reworded, from 0 to 1."""
+def shared_share(outline: Outline, plan: Plan, reworded: bool = True) -> float:
+    """How much of the shorter of the two is in the other too, word for word or perhaps `reworded`, from 0 to 1."""
     matching = _Matching(outline.standing, plan.shots)
     matching.by_text()
-    if matching.pairs or outline.title == plan.title:
+    if reworded and (matching.pairs or outline.title == plan.title):
         matching.by_likeness()
     return len(matching.pairs) / max(min(len(outline.standing), len(plan.shots)), 1)
 

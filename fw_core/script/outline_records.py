@@ -30,7 +30,7 @@ def recall_outline(store: Store, plan: Plan, source: str, chosen: Collection[str
     """The outline of the film that `plan` is an edit of, or a new one.
 
     `source` says where the script is kept, such as its file or its node, and is empty if that is unknown. Only the
-    films from there are considered. With no source and no `chosen` id to go by, most shots must be in common.
+    films from there are considered. With no source and no `chosen` id to go by, most shots must be word for word.
     """
     records = list(_records(store))
     own = [record.outline for record in records if (record.source, record.outline.number) == (source, number)]
@@ -38,12 +38,15 @@ def recall_outline(store: Store, plan: Plan, source: str, chosen: Collection[str
         if same_title(outline, plan):
             return outline
     telling = set(chosen) - {shot.id for shot in plan.shots if shot.named}  # any film may have an `opening`
-    shares = [(shared_share(outline, plan), outline) for outline in own[:_MAX_COMPARED]]
-    for share, outline in sorted(shares, key=lambda pair: -pair[0]):
-        known = bool(source) or any(shot.id in telling for shot in outline.shots)
-        if share > (0 if known else 0.5):
-            return outline
-    return new_outline(plan, {record.outline.film for record in records})
+
+    def evidence(outline: Outline) -> float:
+        if source or any(shot.id in telling for shot in outline.shots):
+            return shared_share(outline, plan)
+        share = shared_share(outline, plan, reworded=False)
+        return share if share > 0.5 else 0
+
+    best = max(own[:_MAX_COMPARED], key=evidence, default=None)
+    return best if best and evidence(best) else new_outline(plan, {record.outline.film for record in records})
 
 
 def keep_outline(store: Store, outline: Outline, source: str) -> None:

@@ -36,3 +36,8 @@ def test_a_typed_rate_is_the_rate_that_was_meant(typed, rate):
 
 def test_one_small_slow_shot_does_not_set_the_whole_films_format():
     assert film_format([shot(32, 16, 16), shot(256, 24, 24), shot(256, 24, 24)]) == Format(256, 256, Fraction(24))
+
+
+def test_one_large_upright_clip_does_not_turn_a_wide_film():
+    formats = [Format(*size, Fraction(24)) for size in ((2160, 3840), (832, 480), (1920, 1080))]
+    assert film_format([Shot(form, (), 24) for form in formats]) == formats[2]

@@ -209,8 +209,6 @@ def test_bad_input_is_refused_before_any_sampling(store):
         (Counter(), {"seconds": float("nan")}, "Set it between"),
         (Counter(), {"seconds": 1e9}, "Set it between"),
         (Counter(), {"shot_cache": four}, "takes 3. Remove 1"),
-        (Counter(size=32), {"temporal_cache": past}, "16x16.*32x32.*Set FW Load Model"),
-        (Counter(identity="other"), {"temporal_cache": past}, "another model.*VIDEO"),
         (Counter(trained=False), {"temporal_cache": past}, "cannot run mode 2.*filmweaver train"),
         (Counter(trained=False), {"shot_cache": replace(four, manual=four.manual[:1])}, "cannot run mode 3"),
         (Counter(trained=False), {"seconds": 2}, "several chunks"),

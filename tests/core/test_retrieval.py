@@ -86,6 +86,7 @@ def test_what_is_at_a_wide_frames_edge_is_seen(real):
 
 def test_nothing_is_embedded_twice(real, monkeypatch):
     store, clip, film = real
+    monkeypatch.setattr("fw_core.retrieval._IN_MEMORY", {})  # which other tests fill, from other stores
     first = retrieve(Embeddings(store, clip), film.keyframes, "A rabbit.")
     monkeypatch.setattr("fw_core.retrieval._IN_MEMORY", {})  # as after a restart
     for method in ("embed_pictures", "embed_text"):

@@ -54,9 +54,14 @@ def page(server, browser_page):
     def note(error):
         errors.extend([error.stack] if PACK_NAME in (error.stack or "") else [])
 
+    def note_logged(message):  # the frontend catches and logs what a listener or an extension throws
+        errors.extend([message.text] if "Uncaught error in" in message.text or "'FilmWeaver." in message.text else [])
+
+    browser_page.on("console", note_logged)
     expect.set_options(timeout=60_000)
     browser_page.on("pageerror", note)
     yield browser_page
     browser_page.remove_listener("pageerror", note)
+    browser_page.remove_listener("console", note_logged)
     server.call("/interrupt", {})
     assert not errors

@@ -7,9 +7,14 @@ _PLACE = """([id, name]) => {
   const widget = node.widgets.find((one) => one.name === name);
   return app.canvasPosToClientPos([node.pos[0] + node.size[0] / 2, node.pos[1] + widget.last_y + 10]);
 }"""
-_IN_A_ROW = """() => {
+_IN_A_ROW = """(prompt) => {
   let left = 0;
   for (const node of [...app.graph.nodes].sort((a, b) => a.id - b.id)) {
+    // The frontend fills what the prompt leaves out with an earlier graph's values.
+    for (const { name, value } of LiteGraph.createNode(node.type).widgets ?? []) {
+      const widget = node.widgets.find((one) => one.name === name);
+      if (widget && !(name in prompt[node.id].inputs)) widget.value = value;
+    }
     node.pos = [left, 0];
     node.setSize(node.type === "FWRenderScript" ? [1020, 1000] : [320, node.size[1]]);
     left += node.size[0] + 30;
@@ -37,10 +42,8 @@ def fit(page):
 
 def load(page, prompt):
     """Opens an API prompt in a new tab, with its nodes in a row and in view."""
-    # From an empty graph, or the frontend fills what the prompt leaves out with the last graph's values.
-    page.evaluate("(id) => app.loadGraphData({ id, version: 0.4, nodes: [], links: [] }, true, true, id)", str(uuid4()))
     page.evaluate("([prompt, name]) => app.loadApiJson(prompt, name)", [prompt, str(uuid4())])
-    workflow = page.evaluate(_IN_A_ROW) | {"id": str(uuid4())}
+    workflow = page.evaluate(_IN_A_ROW, prompt) | {"id": str(uuid4())}
     page.evaluate("([workflow, name]) => app.loadGraphData(workflow, true, true, name)", [workflow, str(uuid4())])
     fit(page)
 

@@ -95,11 +95,10 @@ def test_stock_weights_run_mode_1_and_are_refused_a_cache(server):
         server.run(graph)
 
 
-def test_a_cache_from_another_model_is_refused(server):
+def test_a_shot_from_another_model_is_extended_from_its_pictures(server):
     graph = Graph()
-    graph.sample(hunyuan(graph, width=64, height=64), after=graph.sample(graph.demo()))
-    with pytest.raises(QueueError, match=r"another model.*wire that shot's VIDEO"):
-        server.run(graph)
+    longer = graph.sample(hunyuan(graph, width=64, height=64), after=graph.sample(graph.demo()))
+    assert server.run(graph)[longer[0]]["frames"] == 48
 
 
 def test_the_store_sees_every_change_to_a_model_and_nothing_else(server):

@@ -3,12 +3,15 @@
 import json
 import shutil
 import time
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
+import av
 import numpy as np
 import pytest
 
 from fw_core import video
+from fw_core.pictures import open_picture
 from samples.queue_workflow import QueueError, queue, wait
 from tools.graphs import Graph
 from tools.paths import PACK
@@ -48,7 +51,7 @@ def pictures(server, report):
 @pytest.mark.parametrize("node", WIDGETS)
 def test_each_node_keeps_its_inputs_in_order_and_has_tooltips_and_a_help_page(server, node):
     info = server.call(f"/object_info/{node}")[node]
-    inputs = info["input"]["required"] | info["input"].get("optional", {})
+    inputs = info["input"].get("required", {}) | info["input"].get("optional", {})
     assert list(inputs) == WIDGETS[node]
     assert all(options["tooltip"] for _, options in inputs.values()) and all(info["output_tooltips"])
     with urlopen(f"{server.url}/extensions/ComfyUI-FilmWeaver/docs/{node}.md") as page:
@@ -153,11 +156,73 @@ def test_a_mistake_says_what_to_change_before_any_sampling(server, message):
     assert stored_chunks(server) == before
 
 
-def test_a_cache_of_another_size_is_refused(server):
+def test_a_shot_of_another_size_is_fitted_and_extended(server):
     graph = Graph()
-    graph.sample(graph.demo(size=128), after=graph.sample(graph.demo()))
-    with pytest.raises(QueueError, match=r"64x64.*128x128.*Set FW Load Model to the shot's size"):
-        server.run(graph)
+    longer = graph.sample(graph.demo(size=128), after=graph.sample(graph.demo()))
+    report = server.run(graph)[longer[0]]
+    assert report["frames"] == 48 and "fitted to the model's 128x128" in report["notices"][-1]
+
+
+def test_stock_nodes_get_a_shots_stored_pictures_and_save_a_file_that_plays(server):
+    graph, before = Graph(), stored_chunks(server)
+    shot = graph.sample(graph.demo(size=80), seconds=0.25, seed=45)
+    movies = server.output / "filmweaver" / "store" / "movies"
+    unwired = set(movies.rglob("*.mov"))
+    server.run(graph)
+    assert set(movies.rglob("*.mov")) == unwired
+    (clip,) = stored_chunks(server) - before
+    picked = graph.add("FWPickShot", film=graph.add("FWAppendShot", shot=shot), number=1)
+    for name, source in (("sampled", shot), ("picked", picked)):
+        frames = graph.add("GetVideoComponents", video=[source[0], 1])
+        graph.add("SaveImage", images=frames, filename_prefix=f"exact/{name}")
+    graph.add("SaveVideo", video=[shot[0], 1], filename_prefix="exact/video", format="auto", codec="auto")
+    server.run(graph)
+    for name in ("sampled", "picked"):
+        given = [open_picture(path) for path in sorted(server.output.glob(f"exact/{name}*"))]
+        assert np.array_equal(given, list(video.read_clip(clip))[:6])
+    with av.open(next(server.output.glob("exact/video*.mp4"))) as saved:
+        assert (saved.streams.video[0].codec.name, saved.streams.video[0].frames) == ("h264", 6)
+
+
+def test_an_export_and_a_saved_film_that_are_deleted_are_written_again_each_time(server):
+    graph = Graph()
+    film = graph.add("FWAppendShot", shot=graph.sample(graph.demo(), seconds=0.25))
+    export = graph.add("FWExportFilm", film=film, format="mp4", filename_prefix="gone/%date:yy%")[0]
+    graph.add("FWSaveFilm", film=film, name="gone")
+    for _ in range(3):
+        path = server.saved(server.run(graph)[export]["file"])
+        assert server.saved(server.run(graph)[export]["file"]) == path and path.name[:2].isdecimal()
+        path.unlink()
+        shutil.rmtree(server.output / "filmweaver" / "films" / "gone")
+
+
+@pytest.mark.parametrize("name", ["Act 1: dawn", "Cafe\u0301", "n" * 70])
+def test_a_listed_film_loads_whatever_its_folder_is_called(server, name):
+    graph, films = Graph(), server.output / "filmweaver" / "films"
+    graph.add("FWSaveFilm", film=graph.add("FWAppendShot", shot=graph.sample(graph.demo())), name="to copy")
+    server.run(graph)
+    shutil.copytree(films / "to copy", films / name)
+    assert name in server.call("/object_info/FWLoadFilm")["FWLoadFilm"]["input"]["optional"]["name"][1]["options"]
+    assert server.run({"1": {"class_type": "FWLoadFilm", "inputs": {"name": name}}})["1"]["shots"] == 1
+
+
+@pytest.mark.parametrize(("prompt", "prefix"), [(" ", "film"), ("A box.", "../film")])
+def test_a_bad_value_late_in_a_film_refuses_the_whole_run(server, prompt, prefix):
+    graph = Graph()
+    model = graph.demo()
+    graph[exported(graph, graph.sample(model, seed=46), graph.sample(model, prompt))]["inputs"]["filename_prefix"] = (
+        prefix
+    )
+    with pytest.raises(HTTPError, match="400"):
+        server.call("/prompt", {"prompt": graph})
+
+
+@pytest.mark.parametrize("query", ["subfolder=..&filename=kept_edit", "subfolder={}&filename=kept_edit", "filename=x"])
+def test_only_an_edit_folder_in_the_output_folder_is_given_as_an_archive(server, query):
+    (server.base / "kept_edit").mkdir(exist_ok=True)
+    (server.base / "kept_edit" / "film.otio").touch()
+    with pytest.raises(HTTPError, match="404"):
+        server.call(f"/filmweaver/archive?{query.format(server.base)}")
 
 
 @pytest.mark.parametrize("prefix", ["../outside", "a\\..\\..\\outside", "{}/outside", "C:\\outside"])
