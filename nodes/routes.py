@@ -21,7 +21,7 @@ from fw_core.script.takes import lock
 from fw_core.words import size
 
 from .host import open_store
-from .storyboard import fault
+from .storyboard import mistake
 
 
 class _Lock(BaseModel):
@@ -54,12 +54,12 @@ def _prune(body: bytes) -> dict[str, Any]:
 
 
 def _script(body: bytes) -> dict[str, Any]:
-    """Each shot's first and last line by its id, or the script's `fault`."""
+    """Each shot's first and last line by its id, or the script's `mistake`."""
     asked = _Script.model_validate_json(body)
     try:
         plan = chosen_film(read_script(asked.script), asked.film_number)
     except FilmWeaverError as error:
-        return {"fault": fault(error, asked.script)}
+        return {"mistake": mistake(error, asked.script)}
     shots = follow(asked.outline or new_outline(plan), plan, number=asked.film_number).plan.shots
     return {"lines": {shot.id: shot.lines() for shot in shots}}
 

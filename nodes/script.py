@@ -28,7 +28,7 @@ from .clip_models import clip_input, load_chosen
 from .host import CATEGORY, open_store
 from .report import report
 from .script_images import input_file, with_images
-from .storyboard import LiveBoard, fault, full_card, plain_card
+from .storyboard import LiveBoard, mistake, full_card, plain_card
 
 _MOST_SOCKETS = 32
 
@@ -157,10 +157,10 @@ class FWRenderScript(io.ComfyNode):
             plan, keys = with_images(store, plan, images or {})
             director = Director(model, store, partial(load_chosen, clip_model), plan, keys, film)
         except ShotError as error:
-            live.fail(fault(error, script, written.shots[error.number - len(ids) - 1].lines()[0]))
+            live.fail(mistake(error, script, written.shots[error.number - len(ids) - 1].lines()[0]))
             raise
         except FilmWeaverError as error:
-            live.fail(fault(error, script))
+            live.fail(mistake(error, script))
             raise
         keep_outline(store, followed.outline, source)
 

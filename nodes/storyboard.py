@@ -71,7 +71,7 @@ def full_card(store: Store, card: Card, most_references: int) -> dict[str, Any]:
     }
 
 
-def fault(error: FilmWeaverError, script: str, line: int | None = None) -> dict[str, Any]:
+def mistake(error: FilmWeaverError, script: str, line: int | None = None) -> dict[str, Any]:
     """An error as the board shows it: its message, and the number and text of the script's line if that is known."""
     if isinstance(error, LineError) and error.name == SCRIPT_NAME:
         line = error.line
@@ -98,7 +98,7 @@ class LiveBoard:
         self._send(begun={"ids": ids, **film})
 
     def fail(self, found: dict[str, Any]) -> None:
-        self._send(fault=found)
+        self._send(mistake=found)
 
     def __call__(self, done: int, total: int) -> None:
         self.bar(done, total)

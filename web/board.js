@@ -14,7 +14,7 @@ export class Board {
   flag = undefined;
   open = new Set(); // shots whose list of other keyframes is open
   status = element("span", {});
-  fault = element("div", { className: "fw-fault", role: "alert" });
+  mistake = element("div", { className: "fw-mistake", role: "alert" });
   notices = element("div", { className: "fw-notices" });
   grid = element("div", { className: "fw-cards" });
 
@@ -29,7 +29,7 @@ export class Board {
     const number = element("input", { type: "number", min: 1, placeholder: "Go to shot", ariaLabel: "Go to shot" });
     number.oninput = () => this.goToCard(number.valueAsNumber);
     const header = element("header", {}, this.status, number, button("Open a script…", "Start another film from a file", () => file.click()));
-    this.root = keepWheel(element("div", { className: "fw-board" }, element("div", {}, header, this.fault, this.notices, this.grid)));
+    this.root = keepWheel(element("div", { className: "fw-board" }, element("div", {}, header, this.mistake, this.notices, this.grid)));
     scriptBox.onEdit = () => {
       clearTimeout(this.checking);
       this.checking = setTimeout(() => this.readScript().catch(this.complain), CHECK_DELAY);
@@ -95,17 +95,17 @@ export class Board {
     this.readScript().catch(this.complain);
   }
 
-  // Asks how the text in the box is read, and shows any fault. It gives each shot's lines by its id.
+  // Asks how the text in the box is read, and shows any mistake. It gives each shot's lines by its id.
   async readScript() {
     const script = this.scriptBox.text;
-    const { lines, fault } = await post("script", { script, film_number: this.widget("film_number").value, outline: this.run.outline });
-    if (script === this.scriptBox.text) this.showFault(script.trim() ? fault : undefined);
+    const { lines, mistake } = await post("script", { script, film_number: this.widget("film_number").value, outline: this.run.outline });
+    if (script === this.scriptBox.text) this.showMistake(script.trim() ? mistake : undefined);
     return lines;
   }
 
   async goToLines(card) {
     const lines = await this.readScript();
-    if (!lines) return this.fault.querySelector("button")?.click();
+    if (!lines) return this.mistake.querySelector("button")?.click();
     if (!lines[card.id]) throw new Error(`Shot ${card.number} is no longer in the script.`);
     this.scriptBox.goTo(...lines[card.id]);
   }
@@ -117,15 +117,15 @@ export class Board {
     if (card) this.grid.scrollTop = card.offsetTop;
   }
 
-  showFault({ message, line, text } = {}) {
+  showMistake({ message, line, text } = {}) {
     const typedHere = line && !this.scriptIsWired;
-    this.scriptBox.markFault(typedHere ? line : 0);
+    this.scriptBox.markMistake(typedHere ? line : 0);
     const parts = [
       message && element("p", {}, message),
       line && element("code", {}, `${line}  ${text}`),
       typedHere && button(`Go to line ${line}`, "Show it in the script", () => this.scriptBox.goTo(line)),
     ];
-    this.fault.replaceChildren(...parts.filter(Boolean));
+    this.mistake.replaceChildren(...parts.filter(Boolean));
   }
 
   show(run) {
@@ -173,7 +173,7 @@ export class Board {
   follow(facts) {
     this.choices.shots = renamed(this.choices.shots, facts.renamed);
     if (this.choices.outline || Object.keys(this.choices.shots).length) this.choices.follow(facts.outline);
-    this.showFault();
+    this.showMistake();
   }
 
   // Until a run reaches a shot, its card is the earlier run's, marked as that, or an empty one.
@@ -185,10 +185,10 @@ export class Board {
   }
 
   // Takes a message of nodes/storyboard.py's LiveBoard, or word that the run has stopped.
-  update({ begun, status, card, fault, stopped }) {
+  update({ begun, status, card, mistake, stopped }) {
     if (begun) this.begin(begun);
-    if (fault) this.showFault(fault);
-    if (fault?.line && !this.scriptIsWired) this.scriptBox.goTo(fault.line);
+    if (mistake) this.showMistake(mistake);
+    if (mistake?.line && !this.scriptIsWired) this.scriptBox.goTo(mistake.line);
     if (status) this.status.textContent = status;
     if (!this.run.unfinished) return; // it began before this page was loaded, or never began
     if (card && this.run.cards[card.number - 1]?.id === card.id) {

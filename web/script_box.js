@@ -27,9 +27,9 @@ class ScriptBox {
     }
   }
 
-  markFault(line) {
-    this.lines.querySelector(".fw-faulty")?.classList.remove("fw-faulty");
-    this.lines.children[line - 1]?.classList.add("fw-faulty");
+  markMistake(line) {
+    this.lines.querySelector(".fw-mistaken")?.classList.remove("fw-mistaken");
+    this.lines.children[line - 1]?.classList.add("fw-mistaken");
   }
 
   // Scrolls to these lines, counted from 1, and selects them.

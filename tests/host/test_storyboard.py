@@ -162,13 +162,13 @@ def test_a_fault_is_shown_with_its_line_and_the_box_goes_there(server, page):
     board = Board(page, server, "\n".join(["shots:", *shots, '  - "A <b>box</b>.', "  - A cone."]))
     with pytest.raises(QueueError, match="line 62"):
         press_run(page, server)
-    expect(board.root.locator(".fw-fault code")).to_have_text('62    - "A <b>box</b>.')
-    expect(page.locator(".fw-faulty")).to_be_in_viewport()
+    expect(board.root.locator(".fw-mistake code")).to_have_text('62    - "A <b>box</b>.')
+    expect(page.locator(".fw-mistaken")).to_be_in_viewport()
     assert board.selected() == '  - "A <b>box</b>.'
     page.keyboard.press("Escape")
 
     board.box.fill("shots:\n  - A ball.\n  - {prompt: A box., pin: [5]}")
-    expect(board.root.locator(".fw-fault")).to_be_empty()
+    expect(board.root.locator(".fw-mistake")).to_be_empty()
     with pytest.raises(QueueError, match="No shot 5"):
         press_run(page, server)
     expect(board.root.get_by_role("button", name="Go to line 3")).to_be_visible()
