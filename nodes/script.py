@@ -28,7 +28,7 @@ from .clip_models import clip_input, load_chosen
 from .host import CATEGORY, open_store
 from .report import report
 from .script_images import input_file, with_images
-from .storyboard import LiveBoard, mistake, full_card, plain_card
+from .storyboard import LiveBoard, full_card, mistake, plain_card
 
 _MOST_SOCKETS = 32
 

@@ -148,6 +148,9 @@ def test_a_report_outlasts_an_undo_and_a_switch_of_tab_and_claims_no_work_twice(
     expect(report).not_to_be_attached()
     switch_tab(page, -1)
     expect(report).to_be_visible()
+    expect(page.locator("video").last).to_have_js_property("readyState", 4)  # on the canvas, its player is an input
+    type_into(page, 2, "seed", "6")
+    press_run(page, server)
     assert press_run(page, server)["2"]["chunks_sampled"] == 1  # the host repeats the last report
     expect(report).to_contain_text("0 chunks sampled, 1 reused")
 
