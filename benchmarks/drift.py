@@ -1,11 +1,13 @@
-"""How well drift correction works, on real footage with drift put in, and on a minute of the demo model.
+"""What drift correction does to real footage with known errors put in, and to a minute of the demo model.
 
-python -m benchmarks.drift
+python -m benchmarks.drift [--films FOLDER] [--only clips|films|demo]
 """
 
-from collections.abc import Callable, Iterator
-from fractions import Fraction
-from itertools import islice
+import json
+from argparse import ArgumentParser
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,72 +15,140 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.replay import Error, Replay, delta_e
 from benchmarks.retrieval import sample_video
-from fw_core import drift, video
+from fw_core import video
 from fw_core.backbone import Model
 from fw_core.caches import ShotCache, TemporalCache
+from fw_core.colour_maps import lab
 from fw_core.demo.headless import headless_demo
-from fw_core.motion import lab
 from fw_core.pictures import Picture, cover, to_floats
 from fw_core.render import render
 from fw_core.store import Store
 
 CHUNK = 12  # frames; short, so that these few seconds of footage have many joins
-FPS = Fraction(24)
-Drift = Callable[[Tensor, Tensor], Tensor]  # frames, and how many chunks' worth of drift each has [F, 1, 1, 1]
+OVERLAP = 5
+GRAIN = 1 / 255
+_FILM_FRAMES = 6 * CHUNK  # of each shot, which gives five joins
+_FILM_SIZE = (90, 52)
 
 
-def delta_e(first: Tensor, second: Tensor) -> float:
-    """The mean CIE76 difference over all pixels."""
-    return float((lab(first) - lab(second)).norm(dim=-1).mean())
-
-
-def _cast_and_contrast(frames: Tensor, amount: Tensor) -> Tensor:
+def cast_and_contrast(frames: Tensor, amount: Tensor) -> Tensor:
     return (frames - 0.45) * (1 + 0.015 * amount) + 0.45 + amount * torch.tensor([0.008, 0.0, -0.008])
 
 
-def _gamma_and_vibrance(frames: Tensor, amount: Tensor) -> Tensor:
+def gamma_and_vibrance(frames: Tensor, amount: Tensor) -> Tensor:
     """Not a form that the corrector can express: a power curve, and saturation added most to dull colours."""
     frames = frames ** (1 + amount * torch.tensor([0.02, 0.035, 0.025]))
     top, bottom = frames.amax(-1, keepdim=True), frames.amin(-1, keepdim=True)
     return top - (top - frames) * (1 + 0.05 * amount * (1 - (top - bottom)))
 
 
-FORMS: dict[str, Drift] = {"cast and contrast": _cast_and_contrast, "gamma and vibrance": _gamma_and_vibrance}
+def no_error(frames: Tensor, places: Tensor) -> Tensor:
+    return frames
+
+
+def at_joins(form: Error) -> Error:
+    """One dose on the whole clip, with its overlap."""
+    return lambda frames, places: form(frames, torch.ones_like(places))
+
+
+def gradual(form: Error) -> Error:
+    """One dose spread along the new frames, which the overlap does not show."""
+    return lambda frames, places: form(frames, (places + 1).clamp(min=0) / CHUNK)
+
+
+def flash(levels: list[int], start: int = 0) -> Error:
+    """Brightens the frames from place `start` by these levels of 255."""
+    return lambda frames, places: frames + sum((places == start + n) * level / 255 for n, level in enumerate(levels))
+
+
+def sunset(frames: Tensor) -> Tensor:
+    """The footage in a light that grows steadily dimmer and redder after its first chunk."""
+    share = ((torch.arange(len(frames)) - CHUNK + 1) / (len(frames) - CHUNK)).clamp(min=0).view(-1, 1, 1, 1)
+    return frames * (1 - share * torch.tensor([0.1, 0.35, 0.55]))
+
+
+ERRORS: dict[str, Error] = {
+    "no error": no_error,
+    "cast at joins": at_joins(cast_and_contrast),
+    "gamma at joins": at_joins(gamma_and_vibrance),
+    "gradual cast": gradual(cast_and_contrast),
+    "gradual gamma": gradual(gamma_and_vibrance),
+    "flash of 8": flash([8, 7, 5, 3, 1]),
+    "flash of 15": flash([15] * 4),
+    "flash from the overlap": flash([8, 8, 8, 8, 8, 7, 5, 3, 1], -OVERLAP),
+}
 
 
 def clips() -> Iterator[tuple[str, Tensor]]:
     def read(name: str, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
         return islice(video.read_clip(sample_video(name)), start, stop)
 
-    yield "carphone", to_floats(list(read("carphone_pristine")))
+    yield "carphone", to_floats([cover(picture, 88, 72) for picture in read("carphone_pristine")])
     bunny = [cover(picture, 640, 360) for picture in read("bigbuckbunny")]
-    yield "bunny", to_floats([picture[::2, ::2] for picture in bunny])
+    yield "bunny", to_floats([cover(picture, 128, 72) for picture in bunny])
     # Windows that cross the moving picture, and end on nothing that they began with. In the second, the rabbit fills
     # the frame and climbs from shade into sun.
     yield (
         "pan over the landscape",
-        to_floats([picture[:136, 3 * at : 3 * at + 240] for at, picture in enumerate(bunny)]),
+        to_floats([cover(picture[:136, 3 * at : 3 * at + 240], 120, 68) for at, picture in enumerate(bunny)]),
     )
     yield (
         "pan over the rabbit",
-        to_floats([picture[120:300, 3 * at : 3 * at + 240] for at, picture in enumerate(bunny)]),
+        to_floats([cover(picture[120:300, 3 * at : 3 * at + 240], 96, 72) for at, picture in enumerate(bunny)]),
     )
-    yield "street", to_floats([cover(picture, 320, 136) for picture in read("bikes", 76, 136)])
-    yield "pavement", to_floats([cover(picture, 320, 136) for picture in read("bikes", 187, 242)])
+    yield "street", to_floats([cover(picture, 160, 68) for picture in read("bikes", 76, 136)])
+    yield "pavement", to_floats([cover(picture, 160, 68) for picture in read("bikes", 187, 242)])
 
 
-def drifted(frames: Tensor, form: Drift, gradual: bool) -> Tensor:
-    """The first chunk is clean. Each later one has one more dose, at its join or spread along it."""
-    index = torch.arange(len(frames)).view(-1, 1, 1, 1)
-    return form(frames, ((index + 1) / CHUNK - 1).clamp(min=0) if gradual else (index // CHUNK).float()).clamp(0, 1)
+def film_shots(folder: Path, half: int) -> Iterator[Tensor]:
+    """The start of each shot in every second film. `films.json` gives each file's `bounds`."""
+    films = json.loads((folder / "films.json").read_text())
+    for name in sorted(films)[half::2]:
+        pictures = [cover(picture, *_FILM_SIZE) for picture in video.read_clip(folder / name)]
+        for start, stop in pairwise(films[name]["bounds"]):
+            yield to_floats(pictures[start:stop][:_FILM_FRAMES])
 
 
-def restored(frames: Tensor) -> Tensor:
-    frames, look = frames.clone(), None
-    for chunk in frames.split(CHUNK):
-        look = drift.corrected(chunk, look, FPS, settling=False)
-    return frames
+def _rendered(footage: Tensor, error: Error, holding: bool) -> list[Tensor]:
+    """The shot after its first chunk: uncorrected, by default, and with `holding` also held."""
+    replay = Replay(footage, error, CHUNK, OVERLAP, grain=GRAIN)
+    with TemporaryDirectory() as folder:
+        make = partial(replay.rendered, Store(Path(folder)))
+        return [shot[CHUNK:] for shot in [make(False), make(True), *([make(True, True)] if holding else [])]]
+
+
+def _delivered(footage: Tensor, lit: Tensor, made: Tensor) -> float:
+    """The share of the change of mean colour from `footage` to `lit` that `made` has, in the last frame."""
+    plain, wanted, got = (lab(frames[-1]).mean((0, 1)) for frames in (footage, lit, made))
+    return float((got - plain) @ (wanted - plain) / (wanted - plain).square().sum())
+
+
+def _report(title: str, shots: Iterable[Tensor], holding: bool) -> None:
+    distances: dict[str, list[list[float]]] = {}
+    shares = []
+    for footage in shots:
+        lit = sunset(footage)
+        cases = {name: (footage, error) for name, error in ERRORS.items()}
+        cases |= {"sunset": (lit, no_error), "sunset, cast at joins": (lit, ERRORS["cast at joins"])}
+        for name, (meant, error) in cases.items():
+            made = _rendered(meant, error, holding)
+            distances.setdefault(name, []).append([delta_e(shot, meant[CHUNK:]) for shot in made])
+            if name == "sunset":
+                shares.append([_delivered(footage, lit, shot) for shot in made[1:]])
+    print(f"{title}, {len(shares)} shots. Mean dE76 from what was meant: uncorrected, default{', held' * holding}")
+    for name, rows in distances.items():
+        table = np.array(rows)
+        harm = table[:, 1] - table[:, 0]
+        line = f"  {name}: {table.mean(0).round(2)}; the default adds at most {harm.max():.2f}"
+        if "at joins" in name:
+            cuts = table[:, 0] / table[:, 1].clip(1e-3)
+            line += f"; it cuts {cuts.min():.1f}x at least, and under 3x in {(cuts < 3).sum()}"
+        if holding and "gradual" in name:
+            line += f"; held, each: {table[:, 2].round(1)}"
+        print(line, flush=True)
+    print(f"  The least share of the sunset delivered: {np.min(shares, 0).round(3)}", flush=True)
 
 
 def _demo_drift(model: Model, store: Store, seed: int, with_keyframes: bool) -> list[float]:
@@ -96,23 +166,34 @@ def _demo_drift(model: Model, store: Store, seed: int, with_keyframes: bool) -> 
     return [delta_e(first, last) for first, last in zip(colours(0), colours(shot.frames - 24), strict=True)]
 
 
-def main() -> None:
-    print("Mean dE76 from the original after the first chunk, as uncorrected -> corrected")
-    for name, frames in clips():
-        print(f"{name}, no drift: 0 -> {delta_e(restored(frames)[CHUNK:], frames[CHUNK:]):.2f}")
-        for form_name, form in FORMS.items():
-            for gradual in (False, True):
-                spoilt = drifted(frames, form, gradual)
-                before, after = (delta_e(made[CHUNK:], frames[CHUNK:]) for made in (spoilt, restored(spoilt)))
-                where = "gradual" if gradual else "at joins"
-                print(f"  {form_name}, {where}: {before:.2f} -> {after:.2f} ({before / after:.1f}x)")
-
+def _report_demo() -> None:
     backbone = headless_demo(size=128)
+    ways = {
+        "uncorrected": (Model(backbone, correct_drift=False), False),
+        "default": (Model(backbone), False),
+        "default, with a Shot Cache": (Model(backbone), True),
+        "held": (Model(backbone, hold_look=True), False),
+        "held, with a Shot Cache": (Model(backbone, hold_look=True), True),
+    }
     with TemporaryDirectory() as folder:
-        for correct, keyframes in ((False, False), (True, False), (True, True)):
-            moved = [_demo_drift(Model(backbone, correct), Store(Path(folder)), seed, keyframes) for seed in range(3)]
+        for name, (model, keyframes) in ways.items():
+            moved = [_demo_drift(model, Store(Path(folder)), seed, keyframes) for seed in range(3)]
             sky, hill, body = np.transpose(moved).round(1)
-            print(f"Demo minute, corrected {correct}, Shot Cache {keyframes}: sky {sky}, hill {hill}, body {body}")
+            print(f"Demo minute, {name}: sky {sky}, hill {hill}, character {body}", flush=True)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--films", type=Path, help="a folder of generated films, with films.json")
+    parser.add_argument("--only", choices=["clips", "films", "demo"])
+    arguments = parser.parse_args()
+    if arguments.only in (None, "clips"):
+        _report("Clips", (frames for _, frames in clips()), holding=True)
+    if arguments.only in (None, "films") and arguments.films:
+        _report("Films, the tuning half", film_shots(arguments.films, 0), holding=False)
+        _report("Films, the other half", film_shots(arguments.films, 1), holding=False)
+    if arguments.only in (None, "demo"):
+        _report_demo()
 
 
 if __name__ == "__main__":

@@ -66,10 +66,14 @@ class ChunkRequest:
 
 @dataclass(frozen=True)
 class Decoded:
-    """A chunk's new frames [F, H, W, 3] in 0..1, and their sound as ([channels, samples], samples a second)."""
+    """A chunk's new frames [F, H, W, 3] in 0..1, and their sound as ([channels, samples], samples a second).
+
+    `overlap` is the frames in front of those, which repeat the end of the shot. Drift is measured on them.
+    """
 
     frames: Tensor
     sound: tuple[Tensor, int] | None = None
+    overlap: Tensor | None = None
 
 
 class Backbone(Protocol):
@@ -94,8 +98,12 @@ class Backbone(Protocol):
 
 @dataclass(frozen=True)
 class Model:
-    """A backbone with the settings that apply to any. `upcoming` prompts may be encoded early, and change nothing."""
+    """A backbone with the settings that apply to any. `upcoming` prompts may be encoded early, and change nothing.
+
+    `correct_drift` removes the error measured at each join. `hold_look` is set for a shot that asks to keep its look.
+    """
 
     backbone: Backbone
     correct_drift: bool = True
     upcoming: tuple[str, ...] = ()
+    hold_look: bool = False

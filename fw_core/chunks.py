@@ -1,38 +1,20 @@
 """One chunk: sampled, decoded, corrected and stored, or found in the store."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 
 from torch import Tensor
 
-from fw_core import drift, sound, video
+from fw_core import sound, video
 from fw_core.backbone import ChunkRequest, Model, OnStep
+from fw_core.correction import Correction, look_key
 from fw_core.digest import digest, generator
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Chunk, Keyframe, Shot
 from fw_core.past import Past
 from fw_core.pictures import from_floats
-from fw_core.store import Store, Tensors
-
-
-def look_key(clip: str) -> str:
-    """Where drift correction keeps what the chunk after this clip needs."""
-    return digest("look", clip)
-
-
-def _correct(store: Store, shot: Shot, prompt: str, frames: Tensor) -> Tensors:
-    """Corrects the frames in place, and gives what the next chunk needs to do the same."""
-    look = None
-    if shot.chunks:
-        # Footage, and chunks made without correction, have left no look but their last frame.
-        found = store.find(look_key(shot.chunks[-1].clip))
-        look = drift.Look(**found) if found else drift.Look.of(Past(store, shot).pictures(1)[0])
-    same = list(takewhile(lambda chunk: chunk.prompt == prompt, reversed(shot.chunks)))
-    since = sum(chunk.frames for chunk in same) / shot.format.fps
-    settling = len(same) < len(shot.chunks) and since < drift.SETTLING_SECONDS
-    return asdict(drift.corrected(frames, look, shot.format.fps, settling))
+from fw_core.store import Store
 
 
 def next_chunk(
@@ -64,22 +46,23 @@ def next_chunk(
 
     found = store.find(key)
     latents = found or store.put(key, backbone.sample(request(), on_step))
-    clip = digest("clip", key, latents, model.correct_drift and drift.VERSION)
+    correction = Correction(model, store, shot, prompt)
+    clip = digest("clip", key, latents, correction.identity)
     chunk = Chunk(clip, frames, clip if about.sound else None, key, prompt, tuple(images))
     look = store.find(look_key(clip))
-    if not store.holds(chunk) or (model.correct_drift and not look):
+    if not store.holds(chunk) or (correction.applies and not look):
         decoded = backbone.decode(request(), latents)
         pictures = decoded.frames.float().cpu().clamp_(0, 1)
         if len(pictures) != frames:
             raise FilmWeaverError(f"The VAE gave {len(pictures)} frames for {frames}. Wire the one for {about.name}.")
         if pictures.sum().isnan() or (decoded.sound and not decoded.sound[0].isfinite().all()):
             raise FilmWeaverError("The VAE gave NaN values. Load it in a higher precision, such as bf16.")
-        if model.correct_drift:
-            look = store.put(look_key(clip), _correct(store, shot, prompt, pictures))
+        if correction.applies:
+            look = store.put(look_key(clip), correction.apply(pictures, decoded.overlap))
         if decoded.sound:
             store.put_sound(clip, sound.from_waveform(*decoded.sound))
         store.keep(
             "clips", clip, lambda draft: video.write(draft, map(from_floats, pictures), shot.format.fps, video.LOSSLESS)
         )
     # Corrected pictures alone would only hide the drift, while the model's own past went on until it fell apart.
-    return replace(chunk, strayed=bool(look and drift.Look(**look).strayed)), found is not None
+    return replace(chunk, strayed=bool(correction.applies and look and look["strayed"])), found is not None

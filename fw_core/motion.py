@@ -1,107 +1,118 @@
-"""What goes wrong inside a shot, measured on thumbnails: a jump, drift, a freeze, or a copy of a reference."""
+"""What each frame of a chunk looks like and how it differs from those before it, measured on thumbnails."""
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Iterator
+from dataclasses import asdict
+from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
 from fw_core.digest import digest
-from fw_core.film import Shot
+from fw_core.film import Chunk, Format, Shot
 from fw_core.pictures import Picture
 from fw_core.progress import Progress, reported, silent
 from fw_core.store import Store
 
-_VERSION = 1
-_SIDE = 64
-_NEIGHBOURS = 4  # frames on each side of a join
-_STILL = 0.25  # of 255: a step below this is noise, and no measure of a jump
-# RMS differences out of 255, and the ratio and the dE76 at which a viewer notices.
-FROZEN, COPIED, JUMPS, DRIFTS = 1.0, 4.0, 2.0, 5.0
+_VERSION = 2  # raise it when the same frames would be measured differently
+_SIDE = 128  # differences are taken at half this
+_REGION = 8  # of those 64 pixels
+_WHITE = 250
+_BLACK = 5
+_UNKNOWN = -1000.0  # stands for None in the store, which holds only numbers
 
 
-def lab(rgb: Tensor) -> Tensor:
-    """CIELAB from sRGB [..., 3] in 0..1."""
-    linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    to_xyz = torch.tensor([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
-    xyz = linear @ (to_xyz / to_xyz.sum(1, keepdim=True)).T
-    x, y, z = torch.where(xyz > 0.008856, xyz ** (1 / 3), 7.787 * xyz + 16 / 116).unbind(-1)
-    return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
+class FrameMeasures(NamedTuple):
+    """Levels and RMS differences are out of 255. A difference is None where there is nothing to compare with."""
 
-
-def _thumbnail(picture: Picture) -> Tensor:
-    return torch.from_numpy(np.array(Image.fromarray(picture).resize((_SIDE, _SIDE), Image.Resampling.BOX))).float()
-
-
-def _apart(first: Tensor, second: Tensor) -> float:
-    return float((first - second).square().mean().sqrt())
-
-
-@dataclass(frozen=True)
-class Motion:
-    """Each is None where there is nothing to measure: no join, a single frame, or no reference.
-
-    `jump` is the worst join's step over its neighbours', and `drift` the dE76 between the mean colours of the first and
-    last half second. `movement` is the change over a quarter second in the last third, and `nearest_reference` the
-    least difference between a frame and one.
-    """
-
-    jump: float | None
-    drift: float
-    movement: float | None
+    red: float
+    green: float
+    blue: float
+    contrast: float  # the deviation of its grey levels
+    detail: float  # how far a pixel is from the mean of those around it
+    blown: float  # the share of pixels with a channel at white
+    crushed: float  # the share of pixels that are black
+    step: float | None  # from the frame before
+    brightening: float | None  # the mean change of level from the frame before
+    movement: float | None  # from a quarter second before
+    local_movement: float | None  # the same, in the region that changed most
     nearest_reference: float | None
 
     @property
-    def frozen(self) -> bool:
-        return self.movement is not None and self.movement < FROZEN
+    def colour(self) -> tuple[float, float, float]:
+        return self.red, self.green, self.blue
 
     @property
-    def copied(self) -> bool:
-        return self.nearest_reference is not None and self.nearest_reference < COPIED
-
-    @property
-    def faults(self) -> list[str]:
-        found = {
-            "jumps at a join": (self.jump or 0) > JUMPS,
-            "changes colour": self.drift > DRIFTS,
-            "is frozen": self.frozen,
-            "copies a reference": self.copied,
-        }
-        return [fault for fault, present in found.items() if present]
+    def level(self) -> float:
+        return sum(self.colour) / 3
 
 
-def _measured(store: Store, shot: Shot, references: Sequence[str], progress: Progress) -> list[float | None]:
-    given = [_thumbnail(store.image(image)) for image in references]
-    recent: deque[Tensor] = deque(maxlen=max(min(round(shot.format.fps / 4), shot.frames - 1), 1))
-    steps, moves, colours, nearest = [0.0], [], [], []
-    for thumbnail in map(_thumbnail, reported(store.frames(shot), shot.frames, progress)):
-        steps += [_apart(thumbnail, recent[-1])] if recent else []
-        moves += [_apart(thumbnail, recent[0])] if len(recent) == recent.maxlen else []
-        nearest += [min(_apart(thumbnail, reference) for reference in given)] if given else []
-        colours.append(lab(thumbnail.mean((0, 1)) / 255).tolist())
-        recent.append(thumbnail)
-    jumps = []
-    for join in accumulate(chunk.frames for chunk in shot.chunks[:-1]):
-        around = steps[max(join - _NEIGHBOURS, 1) : join] + steps[join + 1 : join + 1 + _NEIGHBOURS]
-        jumps += [steps[join] / max(float(np.mean(around)), _STILL)] if around and join < shot.frames else []
-    ends = max(min(round(shot.format.fps / 2), len(colours) // 2), 1)
-    drift = float(np.linalg.norm(np.mean(colours[:ends], 0) - np.mean(colours[-ends:], 0)))
-    movement = float(np.mean(moves[len(moves) * 2 // 3 :])) if moves else None
-    return [max(jumps, default=None), drift, movement, min(nearest, default=None)]
+def movement_frames(fps: Fraction) -> int:
+    """The frames over which movement is measured."""
+    return max(round(fps / 4), 1)
 
 
-def motion(store: Store, shot: Shot, references: Sequence[str], progress: Progress = silent) -> Motion:
-    """`references` are image keys."""
+def _thumbnail(picture: Picture) -> Tensor:
+    small = Image.fromarray(picture).resize((_SIDE, _SIDE), Image.Resampling.BOX)
+    return torch.from_numpy(np.array(small)).permute(2, 0, 1).float().contiguous()
+
+
+def _halved(picture: Picture) -> Tensor:
+    return F.avg_pool2d(_thumbnail(picture), 2)
+
+
+def _difference(first: Tensor, second: Tensor) -> float:
+    return float((first - second).square().mean().sqrt())
+
+
+def _measure_frame(thumbnail: Tensor, half: Tensor, recent: deque[Tensor], references: list[Tensor]) -> FrameMeasures:
+    grey = thumbnail.mean(0, keepdim=True)
+    brightest = thumbnail.amax(0)
+    change = (half - recent[0]).square().mean(0, keepdim=True) if len(recent) == recent.maxlen else None
+    red, green, blue = half.mean((1, 2)).tolist()
+    return FrameMeasures(
+        red,
+        green,
+        blue,
+        contrast=float(grey.std()),
+        detail=float((grey[:, 1:-1, 1:-1] - F.avg_pool2d(grey, 3, 1)).abs().mean()),
+        blown=float((brightest >= _WHITE).float().mean()),
+        crushed=float((brightest <= _BLACK).float().mean()),
+        step=_difference(half, recent[-1]) if recent else None,
+        brightening=float((half - recent[-1]).mean()) if recent else None,
+        movement=None if change is None else float(change.mean().sqrt()),
+        local_movement=None if change is None else float(F.avg_pool2d(change, _REGION).max().sqrt()),
+        nearest_reference=min((_difference(half, reference) for reference in references), default=None),
+    )
+
+
+def _frames(store: Store, form: Format, chunk: Chunk, start: int = 0) -> Iterator[Picture]:
+    return store.frames(Shot(form, (chunk,), chunk.frames), start)
+
+
+def measure_chunk(
+    store: Store, form: Format, chunk: Chunk, previous: Chunk | None, progress: Progress = silent
+) -> list[FrameMeasures]:
+    """The measures of each frame of a chunk that follows `previous`. They are taken once, and then stored."""
+    images = [image for image in chunk.references if store.has("images", image)]
 
     def measure() -> Tensor:
-        return torch.tensor([-1 if value is None else value for value in _measured(store, shot, references, progress)])
+        span = movement_frames(form.fps)
+        earlier = _frames(store, form, previous, max(previous.frames - span, 0)) if previous else ()
+        recent = deque(map(_halved, earlier), maxlen=span)
+        references = [_halved(store.image(image)) for image in images]
+        rows = []
+        for thumbnail in map(_thumbnail, reported(_frames(store, form, chunk), chunk.frames, progress)):
+            half = F.avg_pool2d(thumbnail, 2)
+            measures = _measure_frame(thumbnail, half, recent, references)
+            rows.append([_UNKNOWN if value is None else value for value in measures])
+            recent.append(half)
+        return torch.tensor(rows)
 
-    key = digest("motion", _VERSION, [chunk.clip for chunk in shot.chunks], shot.frames, list(references))
-    jump, drift, movement, nearest = store.tensor_or(key, measure).tolist()
-    return Motion(
-        jump if jump >= 0 else None, drift, movement if movement >= 0 else None, nearest if nearest >= 0 else None
-    )
+    key = digest("motion", _VERSION, str(form), asdict(chunk), previous and asdict(previous), images)
+    rows = store.tensor_or(key, measure).tolist()
+    return [FrameMeasures._make(None if value == _UNKNOWN else value for value in row) for row in rows]

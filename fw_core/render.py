@@ -111,10 +111,12 @@ def render(
     progress: Progress = silent,
     on_preview: Callable[[object], None] = lambda preview: None,
     meet: bool = False,
+    on_chunk: Callable[[Shot], None] = lambda shot: None,
 ) -> Rendered:
     """Adds exactly `seconds` of frames: first any surplus that the shot holds, then new chunks.
 
     With `meet`, another prompt follows. The shot then ends with its last chunk, as near to `seconds` as it can.
+    `on_chunk` is given the shot so far, each time that it gains a chunk.
     """
     backbone, description = model.backbone, model.backbone.description
     prompt, new_frames = checked_prompt(prompt), frames_in(seconds, description)
@@ -143,6 +145,7 @@ def render(
         progress(done, total)
         chunk, found = next_chunk(model, store, shot, prompt, seed, references, frames, on_step)
         shot, reused = replace(shot, chunks=(*shot.chunks, chunk)), reused + found
+        on_chunk(replace(shot, frames=shot.held if meet else min(shot.held, start.frames + new_frames)))
     if count:
         progress(total, total)
     else:

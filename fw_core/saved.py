@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from fw_core.chunks import look_key
+from fw_core.correction import look_key
 from fw_core.digest import file_digest
 from fw_core.errors import FilmWeaverError
 from fw_core.files import atomic

@@ -50,7 +50,7 @@ class FWLoadModel(io.ComfyNode):
                     default=True,
                     optional=True,
                     advanced=True,
-                    tooltip="Holds colour and contrast to each shot's opening. Turn it off for a slow change of light.",
+                    tooltip="Removes the colour error that the model makes at each join. A change of light is kept.",
                 ),
                 io.Sampler.Input("sampler", optional=True, tooltip="Used in place of the sampler chosen above."),
                 io.Sigmas.Input("sigmas", optional=True, tooltip="Used in place of the steps and scheduler above."),

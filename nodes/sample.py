@@ -1,10 +1,15 @@
 """FW Sample Chunk."""
 
+from dataclasses import replace
+
 from comfy_api.latest import io
+from server import PromptServer
 
 from fw_core.backbone import Model
 from fw_core.caches import ShotCache, TemporalCache
+from fw_core.faults import Fault, as_json, in_words
 from fw_core.footage import MOST_SECONDS
+from fw_core.judge import judge, watcher
 from fw_core.render import render
 from fw_core.words import counted
 
@@ -44,11 +49,18 @@ class FWSampleChunk(StoreNode):
                 ),
                 edges.ShotCache.Input("shot_cache", optional=True, tooltip="Keeps characters and places across a cut."),
                 edges.TemporalCache.Input("temporal_cache", optional=True, tooltip="Continues a shot without a cut."),
+                io.Boolean.Input(
+                    "hold_look",
+                    default=False,
+                    optional=True,
+                    tooltip="Holds colour and contrast as they are. It also undoes a slow change of light.",
+                ),
             ],
             outputs=[
                 edges.Shot.Output("shot", tooltip="The whole shot so far."),
                 io.Video.Output("video", tooltip="The whole shot so far, as a video."),
             ],
+            hidden=[io.Hidden.unique_id],
             is_output_node=True,
         )
 
@@ -65,10 +77,15 @@ class FWSampleChunk(StoreNode):
         seed: int,
         shot_cache: ShotCache | None = None,
         temporal_cache: TemporalCache | None = None,
+        hold_look: bool = False,
     ) -> io.NodeOutput:
+        def warn(faults: list[Fault]) -> None:
+            server = PromptServer.instance
+            server.send_progress_text(in_words(faults), cls.hidden.unique_id, server.client_id)
+
         store, bar = open_store(), ProgressBar()
         done = render(
-            edges.wired("model", model, Model),
+            replace(edges.wired("model", model, Model), hold_look=hold_look),
             store,
             prompt,
             seconds,
@@ -77,8 +94,10 @@ class FWSampleChunk(StoreNode):
             edges.if_wired("temporal_cache", temporal_cache, TemporalCache),
             bar,
             bar.show,
+            on_chunk=watcher(store, warn),
         )
         shot = done.shot
+        faults = judge(store, shot).faults
         lines = [
             done.mode.label.capitalize(),
             f"{counted(done.sampled, 'chunk')} sampled, {done.reused} reused",
@@ -88,7 +107,7 @@ class FWSampleChunk(StoreNode):
             lines.append(f"This prompt starts at {float(done.prompt_from_frame / shot.format.fps):.2f} s")
         ui = report(
             lines,
-            notices=done.notices,
+            notices=[*map(str, faults), *done.notices],
             repeated_lines=[lines[0], f"0 chunks sampled, {done.sampled + done.reused} reused", *lines[2:]],
             plays=location(preview_file(store, shot, done.first_new_frame)),
             mode=int(done.mode),
@@ -97,5 +116,6 @@ class FWSampleChunk(StoreNode):
             frames=shot.frames,
             prompt_from_frame=done.prompt_from_frame,
             keyframes=[picture(store, keyframe) for keyframe in done.references],
+            **as_json(faults),
         )
         return io.NodeOutput(shot, ShotVideo(store, shot), ui=ui)

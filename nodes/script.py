@@ -175,7 +175,7 @@ class FWRenderScript(io.ComfyNode):
         live.begin(every[: stop_after or None], facts)
         cards = [live.add(plain_card(store, film.shot(n), n, id)) for n, id in enumerate(ids, 1)]
         sampled = reused = 0
-        for card in director.render(live, live.bar.show, stop_after):
+        for card in director.render(live, live.bar.show, stop_after, live.warn):
             film, sampled, reused = film.appended(card.keyed), sampled + card.sampled, reused + card.reused
             own = written.shots[card.number - len(ids) - 1]
             from_script = {"script": {"take": own.take if own.best_of == 1 else None, "lock": own.lock}}

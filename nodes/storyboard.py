@@ -9,6 +9,7 @@ from server import PromptServer
 
 from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError, LineError
+from fw_core.faults import Fault, as_json, in_words
 from fw_core.film import KeyedShot, Keyframe
 from fw_core.script.card import Card
 from fw_core.script.reading import SCRIPT_NAME
@@ -68,6 +69,8 @@ def full_card(store: Store, card: Card, most_references: int) -> dict[str, Any]:
         "result": card.result,
         "chunks_sampled": card.sampled,
         "notices": card.notices,
+        "verdict": in_words(card.faults),
+        **as_json(card.faults),
     }
 
 
@@ -108,6 +111,10 @@ class LiveBoard:
             self._sent = now
             left = f", up to {duration(seconds / frames * (total - done))} left" if frames else ""
             self._send(status=f"Shot {self._number} of {self._last}{left}")
+
+    def warn(self, faults: list[Fault]) -> None:
+        """Shows what is wrong so far with the shot that is being sampled."""
+        self._send(warning=f"Shot {self._number}: {in_words(faults)}" if faults else "")
 
     def add(self, card: dict[str, Any]) -> dict[str, Any]:
         if card.get("chunks_sampled"):

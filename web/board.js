@@ -15,6 +15,7 @@ export class Board {
   open = new Set(); // shots whose list of other keyframes is open
   status = element("span", {});
   mistake = element("div", { className: "fw-mistake", role: "alert" });
+  warning = element("div", { className: "fw-flag", role: "status" }); // what is wrong with the shot being sampled
   notices = element("div", { className: "fw-notices" });
   grid = element("div", { className: "fw-cards" });
 
@@ -29,7 +30,7 @@ export class Board {
     const number = element("input", { type: "number", min: 1, placeholder: "Go to shot", ariaLabel: "Go to shot" });
     number.oninput = () => this.goToCard(number.valueAsNumber);
     const header = element("header", {}, this.status, number, button("Open a script…", "Start another film from a file", () => file.click()));
-    this.root = keepWheel(element("div", { className: "fw-board" }, element("div", {}, header, this.mistake, this.notices, this.grid)));
+    this.root = keepWheel(element("div", { className: "fw-board" }, element("div", {}, header, this.mistake, this.warning, this.notices, this.grid)));
     scriptBox.onEdit = () => {
       clearTimeout(this.checking);
       this.checking = setTimeout(() => this.readScript().catch(this.complain), CHECK_DELAY);
@@ -185,11 +186,12 @@ export class Board {
   }
 
   // Takes a message of nodes/storyboard.py's LiveBoard, or word that the run has stopped.
-  update({ begun, status, card, mistake, stopped }) {
+  update({ begun, status, warning, card, mistake, stopped }) {
     if (begun) this.begin(begun);
     if (mistake) this.showMistake(mistake);
     if (mistake?.line && !this.scriptIsWired) this.scriptBox.goTo(mistake.line);
     if (status) this.status.textContent = status;
+    if (begun || card || warning !== undefined) this.warning.textContent = warning ?? "";
     if (!this.run.unfinished) return; // it began before this page was loaded, or never began
     if (card && this.run.cards[card.number - 1]?.id === card.id) {
       this.run.cards[card.number - 1] = card;

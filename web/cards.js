@@ -117,6 +117,7 @@ export function drawCard(board, card) {
   );
   const drewOn = card.waiting ? [] : (card.drew_on ?? []);
   const flagged = card.clip && board.flag?.clip.filename === card.clip.filename;
+  const flag = flagged ? `Weakest shot. ${board.flag.why}` : !card.waiting && take === card.take && card.verdict;
   return element(
     "section",
     { className: `fw-card fw-${state}` },
@@ -131,7 +132,7 @@ export function drawCard(board, card) {
     clip ?? element("div", { className: "fw-no-clip" }),
     scripted && controls(board, card, take, lock),
     element("p", { className: "fw-why" }, why),
-    flagged && element("p", { className: "fw-flag" }, `Weakest shot. ${board.flag.why}`),
+    flag && element("p", { className: "fw-flag" }, flag),
     element("div", { className: "fw-prompts" }, ...beats),
     ...(card.waiting ? [] : (card.notices ?? [])).map((notice) => element("p", { className: "fw-notice" }, notice)),
     element("div", { className: "fw-keyframes" }, ...drewOn.map((frame) => keyframe(board, card, frame, board.run.cards[frame.shot - 1]))),

@@ -18,7 +18,7 @@ from benchmarks.speed.rows import compare, state
 from fw_core.backbone import Model
 from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
-from fw_core.motion import motion
+from fw_core.judge import judge
 from fw_core.retrieval import Embeddings
 from fw_core.store import Store
 from fw_core.weave import hunyuan
@@ -44,7 +44,7 @@ def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], 
     for seed in seeds:
         made = studio.shoot(film(seed), seed)
         errors.append(float(np.mean(identity_errors(seen_in(store, made), film(seed)))))
-        jumps.append(float(np.mean([motion(store, keyed.shot, []).jump or 0 for keyed in made.shots])))
+        jumps.append(float(np.mean([judge(store, keyed.shot).jump or 0 for keyed in made.shots])))
     return errors, jumps, np.count_nonzero(timesteps) / timesteps.count(max(timesteps))  # the context's is at 0
 
 

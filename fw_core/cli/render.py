@@ -12,6 +12,7 @@ from fw_core.cli.bar import bar
 from fw_core.cli.file_names import film_stem
 from fw_core.delivery import Delivery
 from fw_core.export import cuts, film_format
+from fw_core.faults import Fault, in_words
 from fw_core.film import Film
 from fw_core.saved import Manifest, write_manifest
 from fw_core.script.card import Card
@@ -25,11 +26,16 @@ _TOTALS = ("shots", "frames", "chunks_sampled", "chunks_reused")
 
 
 def _cards(director: Director, until: int) -> list[Card]:
-    cards = []
+    cards: list[Card] = []
+
+    def warn(faults: list[Fault]) -> None:
+        if faults:
+            tqdm.write(f"Shot {len(cards) + 1}, so far: {in_words(faults)}", sys.stderr)
+
     with bar("sampling", "frame") as progress:
-        for card in director.render(progress, until=until):
+        for card in director.render(progress, until=until, on_faults=warn):
             cards.append(card)
-            for notice in card.notices:
+            for notice in (*card.notices, *card.faults):
                 tqdm.write(f"Shot {card.number}: {notice}", sys.stderr)
     return cards
 

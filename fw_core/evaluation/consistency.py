@@ -37,13 +37,15 @@ def alignment(pictures: Tensor, texts: Tensor) -> float:
 
 
 def shortfalls(groups: Sequence[Group]) -> dict[int, float]:
-    """How far each shot falls below its groups' usual similarity, at worst, out of 100.
+    """How much less like the rest of a group each shot is than they are like each other, at worst, out of 100.
 
     Of two pictures neither is the odd one, so a group of two counts for nothing.
     """
     found: dict[int, float] = {}
     for group in _with_pairs(groups):
-        below = 100 * (group.to_others.mean() - group.to_others)
+        count = len(group.shots)
+        # The group's mean includes the shot's own pairs, which would hide more of the gap in a smaller group.
+        below = 100 * (group.to_others.mean() - group.to_others) * count / max(count - 2, 1)
         for shot, gap in zip(group.shots, below.tolist(), strict=True):
             found[shot] = max(found.get(shot, gap), gap)
     return found

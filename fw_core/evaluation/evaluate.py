@@ -15,8 +15,9 @@ from fw_core.errors import FilmWeaverError
 from fw_core.evaluation import quality
 from fw_core.evaluation.consistency import Group, alignment, consistency, shortfalls
 from fw_core.evaluation.finders import Box, Finder
+from fw_core.faults import Kind, gravity, in_words
 from fw_core.film import Film, KeyedShot, Shot
-from fw_core.motion import Motion, motion
+from fw_core.judge import Verdict, judge
 from fw_core.pages import inline
 from fw_core.pictures import Picture
 from fw_core.progress import Progress, reported, silent
@@ -35,7 +36,7 @@ METRICS = {
     "frozen_shots": "Frozen shots",
     "near_copies": "Shots with a near-copy of a reference",
 }
-_LEAST_SHORTFALL = 0.01  # below this, shots are tied
+MAX_SHORTFALL = 19.0  # a change of framing alone costs a shot up to about 17 points
 
 
 @dataclass(frozen=True)
@@ -56,15 +57,21 @@ class ShotFacts:
     prompt: str | None
     image: str
     embedding: Tensor
-    motion: Motion
+    verdict: Verdict
     missing: list[str] = field(default_factory=list)
     shortfall: float | None = None
 
     @property
+    def stands_out(self) -> bool:
+        return bool(self.verdict.faults or self.missing) or (self.shortfall or 0) > MAX_SHORTFALL
+
+    @property
     def why_weak(self) -> str:
+        if self.verdict.faults:
+            return in_words(self.verdict.faults)
         if self.missing:
             return f"It does not seem to show {self.missing[0]}."
-        return f"It is {self.shortfall or 0:.1f} points less like its scene, or its characters, than is usual."
+        return f"It is {self.shortfall or 0:.1f} points less like its scene, or its characters, than the others are."
 
 
 @dataclass
@@ -80,9 +87,9 @@ class Evaluation:
 
     @property
     def weakest(self) -> ShotFacts | None:
-        """One that has lost a character, or else the one least like those that it should be like."""
-        odd = [shot for shot in self.shots if shot.missing or (shot.shortfall or 0) > _LEAST_SHORTFALL]
-        return max(odd, key=lambda shot: (len(shot.missing), shot.shortfall or 0), default=None)
+        """The shot with the gravest fault, or else one that has lost a character or is far unlike its fellows."""
+        odd = [shot for shot in self.shots if shot.stands_out]
+        return max(odd, key=lambda s: (gravity(s.verdict.faults), len(s.missing), s.shortfall or 0), default=None)
 
     def record(self, name: str, value: float | None, otherwise: str = "") -> None:
         self.metrics[name] = value
@@ -114,10 +121,9 @@ class Evaluator:
         for number, keyed in enumerate(reported(film.shots, len(film.shots), progress), 1):
             shot, scene = keyed.shot, scene + keyed.new_scene
             middle = next(store.frames(shot, shot.frames // 2))
-            references = sorted({image for chunk in shot.chunks for image in chunk.references})
-            moving = motion(store, shot, [image for image in references if store.has("images", image)])
+            verdict = judge(store, shot)
             prompt = _prompt_at(shot, shot.frames // 2)
-            yield ShotFacts(number, scene, prompt, inline(middle), self.clip.embed_pictures(middle), moving)
+            yield ShotFacts(number, scene, prompt, inline(middle), self.clip.embed_pictures(middle), verdict)
 
     def _crops(self, store: Store, keyed: KeyedShot, number: int) -> Iterator[tuple[str, Crop | None]]:
         """Each character is looked for in the middle of the first beat that names them."""
@@ -182,11 +188,11 @@ class Evaluator:
         for number, gap in shortfalls([*groups, *self._characters(store, film, result, progress)]).items():
             shots[number - 1].shortfall = gap
 
-        jumps = [shot.motion.jump for shot in shots if shot.motion.jump is not None]
-        copies = [shot.motion.copied for shot in shots if shot.motion.nearest_reference is not None]
+        jumps = [shot.verdict.jump for shot in shots if shot.verdict.jump is not None]
+        copies = [shot.verdict.has(Kind.NEAR_COPY) for shot in shots if shot.verdict.nearest_reference is not None]
         result.record("join_jump", fmean(jumps) if jumps else None, "No shot has a known join.")
-        result.record("colour_drift", fmean(shot.motion.drift for shot in shots))
-        result.record("frozen_shots", sum(shot.motion.frozen for shot in shots))
+        result.record("colour_drift", fmean(shot.verdict.drift for shot in shots))
+        result.record("frozen_shots", sum(shot.verdict.has(Kind.FROZEN) for shot in shots))
         result.record("near_copies", sum(copies) if copies else None, "No shot has a reference.")
         self._quality(store, film, result, progress)
         return result

@@ -11,6 +11,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from fw_core.evaluation.evaluate import METRICS, Evaluation
+from fw_core.faults import as_json
 from fw_core.pages import inline, write_page
 
 _MAP_SIDE, _MOST_CELL, _LEGIBLE = 720, 44, 22
@@ -41,7 +42,7 @@ def mean_metrics(results: Sequence[Evaluation]) -> dict[str, float | None]:
 
 def facts(result: Evaluation) -> dict[str, Any]:
     shots = [
-        {"shortfall": shot.shortfall, "missing": shot.missing, "faults": shot.motion.faults, **asdict(shot.motion)}
+        {"shortfall": shot.shortfall, "missing": shot.missing, **asdict(shot.verdict), **as_json(shot.verdict.faults)}
         for shot in result.shots
     ]
     weakest = result.weakest and result.weakest.number

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fw_core.faults import Fault
 from fw_core.film import KeyedShot
 from fw_core.script.casting import Slot
 from fw_core.script.plan import PlannedShot
@@ -25,6 +26,7 @@ class Card:
     changes: list[str]
     takes: dict[int, str]
     notices: list[str]
+    faults: list[Fault]
 
     @property
     def result(self) -> str:

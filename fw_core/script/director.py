@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice, pairwise
 
-from fw_core import drift, keyframes
+from fw_core import drift, holding, keyframes
 from fw_core.backbone import Model
 from fw_core.caches import TemporalCache
 from fw_core.clip import Clip
@@ -13,6 +13,7 @@ from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
 from fw_core.film import Film, KeyedShot, Keyframe, Role, Shot
 from fw_core.footage import Still
+from fw_core.judge import OnFaults, judge, watcher
 from fw_core.progress import Progress, part_of, silent
 from fw_core.prompts import AHEAD
 from fw_core.render import Rendered, checked_prompt, render
@@ -115,6 +116,7 @@ class Director:
             seed=self._plan.seed_of(shot),
             image=self._picture(film, shot.image, last=True).image if shot.image else None,
             references=[[slot.keyframe.image for slot in beat[:most]] for beat in slots],
+            hold_look=holding.VERSION if shot.hold_look else 0,
         )
 
     def _is_new(self, shot: PlannedShot) -> bool:
@@ -133,15 +135,18 @@ class Director:
         slots: list[list[Slot]],
         progress: Progress,
         show: Callable[[object], None],
+        on_faults: OnFaults,
     ) -> tuple[Take, int]:
         ends, fps = beat_ends(self._model.backbone, shot), self._model.backbone.description.format.fps
         past, frames = (TemporalCache(Still(inputs.image)), 1) if inputs.image else (None, 0)
         beats: list[Rendered] = []
+        on_faults([])
+        watch = watcher(self._store, on_faults)
         for prompt, beat_slots, end in zip(inputs.prompts, slots, ends, strict=True):
             new, cache = max(end - frames, 1), shot_cache(beat_slots) if beat_slots else None
             part, meet = part_of(progress, frames, new, ends[-1]), len(beats) + 1 < len(ends)
             beats.append(
-                render(model, self._store, prompt, float(new / fps), inputs.seed, cache, past, part, show, meet)
+                render(model, self._store, prompt, float(new / fps), inputs.seed, cache, past, part, show, meet, watch)
             )
             past, frames = TemporalCache(beats[-1].shot), beats[-1].shot.frames
         take = Take(
@@ -188,9 +193,16 @@ class Director:
         return takes.changes(then, new, self._numbers), results
 
     def render(
-        self, progress: Progress = silent, show: Callable[[object], None] = lambda preview: None, until: int = 0
+        self,
+        progress: Progress = silent,
+        show: Callable[[object], None] = lambda preview: None,
+        until: int = 0,
+        on_faults: OnFaults = lambda faults: None,
     ) -> Iterator[Card]:
-        """Progress is in the script's frames. `until` is the number of the last shot to render, or 0 for all."""
+        """Progress is in the script's frames. `until` is the number of the last shot to render, or 0 for all.
+
+        `on_faults` is told the faults of the take that is being sampled: none as it starts, then each change.
+        """
         film, done, first = self._before, 0, dict[str, int]()
         if until and not len(film.shots) < until <= len(self._ids):
             raise FilmWeaverError(f"Stop after a shot from {len(film.shots) + 1} to {len(self._ids)}, and not {until}.")
@@ -213,8 +225,8 @@ class Director:
                     found, new = self._locked.get(shot.id) or takes.find_take(self._store, inputs.key), 0
                     if found is None:
                         share = part_of(part, 1000 * len(made), 1000, 1000 * len(asked))
-                        model = replace(self._model, upcoming=upcoming(number))
-                        found, new = self._sample(model, shot, inputs, slots, share, show)
+                        model = replace(self._model, upcoming=upcoming(number), hold_look=shot.hold_look)
+                        found, new = self._sample(model, shot, inputs, slots, share, show, on_faults)
                     made, sampled = [*made, found], sampled + new
                 best = self._best(shot, made)
             take, shot = made[best], replace(shot, take=shot.take + best)
@@ -228,7 +240,9 @@ class Director:
             reused = sum(bool(chunk.prompt) for one in made for chunk in one.keyed.shot.chunks) - sampled
             film, done = film.appended(keyed), done + self._lengths[number - 1]
             part(1, 1)
-            yield Card(number, shot, keyed, take, slots, sampled, reused, *self._changes(shot, asked, slots), notices)
+            changes, results = self._changes(shot, asked, slots)
+            faults = judge(self._store, keyed.shot).faults
+            yield Card(number, shot, keyed, take, slots, sampled, reused, changes, results, notices, faults)
 
     def survey(self) -> Iterator[str]:
         """Each shot's state, with nothing sampled: `locked`, `rendered`, `to sample` or `may change`.

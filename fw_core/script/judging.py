@@ -1,9 +1,10 @@
-"""Best of n: the take that is most like what it drew on, among those that move and follow their prompt."""
+"""Best of n: the take that is most like what it drew on, among those that have least wrong and follow their prompt."""
 
 from collections.abc import Sequence
 
+from fw_core.faults import gravity
 from fw_core.film import Keyframe
-from fw_core.motion import motion
+from fw_core.judge import judge
 from fw_core.queries import queries
 from fw_core.retrieval import AS_GOOD, Embeddings
 from fw_core.script.plan import PlannedShot
@@ -15,15 +16,14 @@ def best_take(store: Store, embeddings: Embeddings, shot: PlannedShot, takes: Se
     """Gives its index. With nothing to be like, it is the one that follows its prompt best."""
     references = list(dict.fromkeys(image for beat in takes[0].inputs.references for image in beat))
     asked = [query for beat in shot.beats for query in queries(beat.prompt)]
-    alive, follows, alike = [], [], []
+    faults, follows, alike = [], [], []
     for take in takes:
-        moving = motion(store, take.keyed.shot, references)
         pictures = embeddings.pictures([Keyframe(image) for _, image in take.keyed.keyframes])
         # The surest way to be like a reference is to be a still copy of it.
-        alive.append((not moving.frozen, not moving.copied))
+        faults.append(gravity(judge(store, take.keyed.shot).faults))
         follows.append(float(embeddings.scores(asked, pictures)[0].amax(1).mean()))
         if references:
             alike.append(float((embeddings.pictures(list(map(Keyframe, references))) @ pictures.T).mean()))
-    fit = [index for index in range(len(takes)) if alive[index] == max(alive)]
+    fit = [index for index in range(len(takes)) if faults[index] == min(faults)]
     fit = [index for index in fit if follows[index] >= max(follows[other] for other in fit) - AS_GOOD]
     return max(fit, key=(alike or follows).__getitem__)

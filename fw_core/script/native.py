@@ -77,7 +77,8 @@ def _shot(shot: ScriptShot, cast: _Cast, usual: float, best_of: int, location: L
         # "He lights the lamp" is still about whoever the beat before was.
         beats.append(replace(beat, members=beats[-1].members) if beats and not beat.members else beat)
     settings = shot.seed, shot.take or 1, shot.lock, shot.image, shot.pin, shot.exclude, shot.new_scene
-    return PlannedShot(tuple(beats), shot.id or "", *settings, 1 if shot.take else shot.best_of or best_of)
+    takes = 1 if shot.take else shot.best_of or best_of
+    return PlannedShot(tuple(beats), shot.id or "", *settings, best_of=takes, hold_look=shot.hold_look)
 
 
 def read_native(document: Document, defaults: Defaults) -> Plan:

@@ -62,6 +62,7 @@ class PlannedShot:
     exclude: tuple[Source, ...] = ()
     new_scene: bool = False
     best_of: int = 1
+    hold_look: bool = False
     named: bool = False
     history: str = ""
     lines: Lines = field(default=_first_line, compare=False, repr=False)

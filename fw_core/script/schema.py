@@ -94,6 +94,7 @@ class ScriptShot(Choice):
     best_of: BestOf | None = None
     image: Source | None = None
     new_scene: bool = False
+    hold_look: bool = False
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:

@@ -19,10 +19,11 @@ class Inputs(BaseModel):
     seed: int
     image: str | None
     references: list[list[str]]
+    hold_look: int = 0  # the version of the method that holds it, or 0
 
     @property
     def key(self) -> str:
-        return digest("take", self.model_dump())
+        return digest("take", self.model_dump(exclude_defaults=True))
 
 
 class Take(BaseModel):
@@ -119,6 +120,7 @@ def changes(old: History, new: History, numbers: dict[str, int]) -> list[str]:
         "the seed changed": before.seed != now.seed and old.take == new.take and not reworded,
         "the length changed": before.seconds != now.seconds,
         "the start image changed": before.image != now.image,
+        "`hold_look` changed": before.hold_look != now.hold_look,
     }
     others = _source_changes(old, new, numbers) if before.references != now.references else []
     return [*(text for text, happened in found.items() if happened), *others]

@@ -143,4 +143,6 @@ class WeaveBackbone:
     def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
         past = self._past(request, self.codec.decode_latents)
         window = latents["video"] if past is None else torch.cat([past, latents["video"]], 2)
-        return Decoded(self.codec.decode(window)[-request.frames :])
+        frames = self.codec.decode(window)
+        # The window's first latent is decoded as a still, so its frame is no measure of drift.
+        return Decoded(frames[-request.frames :], overlap=frames[1 : -request.frames])

@@ -123,12 +123,12 @@ class PublicBackbone(ABC):
     @as_a_node()
     def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
         overlap = self.overlap_of(request)
-        frames = self.vae.decode(latents["video"])[0, overlap:]
+        repeated, frames = self.vae.decode(latents["video"])[0].tensor_split([overlap])
         if "sound" not in latents:
-            return Decoded(frames)
+            return Decoded(frames, overlap=repeated)
         # Not by VAE Decode Audio, which levels each clip alone and so would step the volume at every join.
         waveform, rate = (
             self.audio_vae.decode(latents["sound"])[0].T,
             self.audio_vae.first_stage_model.output_sample_rate,
         )
-        return Decoded(frames, (waveform[:, round(overlap * rate / self.description.format.fps) :], rate))
+        return Decoded(frames, (waveform[:, round(overlap * rate / self.description.format.fps) :], rate), repeated)

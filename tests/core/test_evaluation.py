@@ -24,7 +24,6 @@ from fw_core.evaluation.scene_rules import broken_rules
 from fw_core.film import Film, Role
 from fw_core.footage import as_shot, store_file, store_frames
 from fw_core.keyframes import with_keyframes
-from fw_core.motion import motion
 from fw_core.pictures import cover
 from fw_core.script.plan import Defaults
 from fw_core.script.reading import open_script, read_script
@@ -49,6 +48,7 @@ def test_consistency_is_the_mean_cosine_over_pairs(angles):
 def test_the_odd_shot_falls_shortest_and_of_two_neither_does():
     found = shortfalls([Group([1, 2, 3, 4], at_angles(0, 0.1, 1, 0)), Group([1, 5], at_angles(0, 1.5))])
     assert max(found, key=found.get) == 3 and found[5] == pytest.approx(0, abs=1e-4)
+    assert found[3] == pytest.approx(100 * ((2 * cos(0.1) + 1) / 3 - (2 * cos(1) + cos(0.9)) / 3), abs=1e-3)
 
 
 def test_the_two_aesthetic_scales_are_the_head_on_raw_and_on_unit_embeddings():
@@ -82,26 +82,6 @@ def test_the_inception_score_of_known_classes():
     # Each frame is 90% sure of one of two classes, which are equally common.
     assert quality.inception_score(pictures, Sure()) == pytest.approx(exp(0.9 * log(1.8) + 0.1 * log(0.2)), rel=0.02)
     assert torch.get_rng_state().equal(state)
-
-
-def grey_shot(store, *chunks):
-    parts = [
-        as_shot(
-            store, store_frames(store, torch.tensor(greys).view(-1, 1, 1, 1).expand(-1, 8, 8, 3) / 255, Fraction(24))
-        )
-        for greys in chunks
-    ]
-    return replace(parts[0], chunks=tuple(part.chunks[0] for part in parts), frames=sum(map(len, chunks)))
-
-
-def test_a_jump_a_drift_a_freeze_and_a_copy_have_the_values_that_were_put_in(store):
-    reference = store.put_image(np.full((5, 9, 3), 103, np.uint8))
-    jumping = motion(store, grey_shot(store, list(range(0, 48, 2)), list(range(56, 102, 2))), [reference])
-    assert (jumping.jump, jumping.movement, jumping.nearest_reference) == pytest.approx((5, 12, 3))
-    stalled = motion(store, grey_shot(store, [119] * 12 + [255] * 36), [])
-    assert stalled.drift == pytest.approx(50, abs=0.1)  # L* is 50 at sRGB 119
-    assert (stalled.faults, stalled.jump) == (["changes colour", "is frozen"], None)
-    assert "copies a reference" in jumping.faults and "jumps at a join" in jumping.faults
 
 
 def test_no_two_characters_get_one_box_and_a_poor_match_gets_none():

@@ -29,7 +29,7 @@ class Counter:
         self.identity, self.requests, self.encoded = identity, [], 0
         self.description = describe("the counter", size, size, self.steps, identity, trained)
         self.backbone = WeaveBackbone(self.description, Recipe(), self, Words(), self)
-        self.correct_drift, self.upcoming = False, ()
+        self.correct_drift, self.hold_look, self.upcoming = False, False, ()
 
     def __call__(self, denoiser, noise, text, seed, on_step):
         times = denoiser.context.positions[:, 0] if denoiser.context else torch.zeros(0)

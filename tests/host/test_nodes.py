@@ -21,7 +21,7 @@ WIDGETS = {
     "FWShotCacheRetrieve": ["film", "prompt", "k", "strategy", "clip_model"],
     "FWShotCacheManual": ["images", "shot_cache", "masks"],
     "FWTemporalCache": ["source"],
-    "FWSampleChunk": ["model", "prompt", "seconds", "seed", "shot_cache", "temporal_cache"],
+    "FWSampleChunk": ["model", "prompt", "seconds", "seed", "shot_cache", "temporal_cache", "hold_look"],
     "FWAppendShot": ["shot", "film", "replace"],
     "FWPickShot": ["film", "number"],
     "FWExportFilm": ["film", "format", "filename_prefix", "width", "height", "fps", "timeline", "contact_sheet"],

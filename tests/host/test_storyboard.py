@@ -210,12 +210,25 @@ def test_a_board_of_fifty_is_got_about_in(server, page):
     assert pin.bounding_box()["y"] == pytest.approx(place["y"], abs=2)
 
 
-def test_the_storyboard_flags_the_shot_that_evaluation_finds_weakest(server, page):
+def test_a_fault_shows_as_it_is_sampled_and_the_storyboard_flags_its_shot_as_the_weakest(server, page):
     graph = Graph()
-    script = "seconds: 0.25\nshots: [A red ball., The ball bobs., {prompt: Close-up. A blue box., exclude: [1, 2]}]"
-    node = graph.add("FWEvaluateFilm", film=graph.add("FWRenderScript", model=graph.demo(steps=8), script=script))[0]
+    model, orange = graph.demo(steps=8), graph.image()  # the demo cannot go on from a blank picture without a jump
+    seed = uuid4().int % 10**6
+    script = f"seed: {seed}\nseconds: 0.25\nshots: [A red ball., {{prompt: A blue box., image: image0, exclude: 1}}]"
+    film = graph.add("FWRenderScript", model=model, script=script, **{"images.image0": orange})
+    node = graph.add("FWEvaluateFilm", film=film)[0]
+    chunk = graph.sample(model, seconds=0.25, seed=seed, after=orange)[0]
     load(page, graph)
-    report = press_run(page, server)[node]
-    assert "Evaluation" in server.saved(report["page"]).read_text()
-    flagged = page.locator(".fw-card", has_text="Weakest shot")
-    expect(flagged).to_contain_text(f"Shot {report['weakest_shot']}")
+    expect(page.locator(".fw-board .fw-flag")).to_be_attached()
+    page.evaluate("""() => {
+        window.told = [];
+        app.api.addEventListener("progress_text", ({ detail }) => told.push(`${detail.nodeId}: ${detail.text}`));
+        const board = document.querySelector(".fw-board .fw-flag");
+        new MutationObserver(() => told.push(board.textContent)).observe(board, { childList: true });
+    }""")
+    reports = press_run(page, server)
+    assert "Evaluation" in server.saved(reports[node]["page"]).read_text() and reports[node]["weakest_shot"] == 2
+    assert reports[chunk]["faults"] == reports[film[0]]["storyboard"][1]["faults"] == ["jumps at a join"]
+    flagged = page.locator(".fw-card", has_text="Weakest shot. It jumps at a join at 0.0 s.")
+    expect(flagged).to_contain_text("Shot 2")
+    assert {f"{who}: It jumps at a join at 0.0 s." for who in (chunk, "Shot 2")} <= set(page.evaluate("told"))
