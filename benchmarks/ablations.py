@@ -17,16 +17,16 @@ from tqdm import tqdm
 from benchmarks.demo_films import TEST_SEEDS, Setup, film
 from benchmarks.demo_methods import METHODS, Studio
 from benchmarks.demo_probes import LOST, SIZE, Character, characters, estimate, motion_of, ratio_of_means
-from fw_core.backbone import Model
-from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.evaluation.evaluate import Evaluator
 from fw_core.evaluation.finders import Box
-from fw_core.film import Film
-from fw_core.pictures import Picture
-from fw_core.retrieval import Embeddings
-from fw_core.store import Store
+from fw_core.film.film import Film
+from fw_core.media.pictures import Picture
+from fw_core.retrieval.clip import load_clip
+from fw_core.retrieval.ranking import Embeddings
+from fw_core.sampling.backbone import Model
+from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
 LONG = "twenty shots"

@@ -16,7 +16,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fw_core import video
+from fw_core.media import video
 from tools.stand_ins import Endpoint, save_base, write_demo_video
 
 

@@ -16,17 +16,17 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from benchmarks.demo_probes import BRIGHT
-from fw_core.backbone import Model
-from fw_core.clip import Clip, load_clip
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
-from fw_core.film import Film
-from fw_core.pictures import Picture
-from fw_core.render import render
+from fw_core.film.film import Film
+from fw_core.media.pictures import Picture
+from fw_core.retrieval.clip import Clip, load_clip
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
 from fw_core.script.casting import shot_cache
 from fw_core.script.director import Director
 from fw_core.script.plan import Plan, plain_shot, with_ids
-from fw_core.store import Store
+from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
 SECONDS = 3

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from benchmarks.demo_films import Setup
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache, TemporalCache
-from fw_core.film import Film, Role, Shot
-from fw_core.footage import Still
-from fw_core.keyframes import with_keyframes
-from fw_core.render import render
-from fw_core.retrieval import Embeddings, retrieve
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.film import Film, Role
+from fw_core.film.footage import Still
+from fw_core.film.shot import Shot
+from fw_core.retrieval.keyframes import with_keyframes
+from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
 from fw_core.script.casting import Casting, shot_cache
 from fw_core.script.plan import Beat, Member
-from fw_core.store import Store
+from fw_core.store.store import Store
 from fw_core.weave.layout import KEYFRAMES
 
 SECONDS = 2

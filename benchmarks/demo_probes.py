@@ -18,16 +18,16 @@ from scipy import ndimage, stats
 from tqdm import tqdm
 
 from benchmarks.demo_films import FRAMINGS, MOTIONS, SHAPES, TEST_SEEDS, Setup, film
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache, TemporalCache
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.demo.vocabulary import UNSAID
 from fw_core.demo.world import Scenes, Takes, filmed
 from fw_core.evaluation.finders import Box
-from fw_core.pictures import Picture
-from fw_core.render import render
-from fw_core.store import Store
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.media.pictures import Picture
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
+from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
 SIZE = 128

@@ -16,15 +16,15 @@ import torch
 from torch import Tensor
 
 from benchmarks.replay import Error, Replay, delta_e
-from benchmarks.retrieval import sample_video
-from fw_core import video
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache, TemporalCache
-from fw_core.colour_maps import lab
 from fw_core.demo.headless import headless_demo
-from fw_core.pictures import Picture, cover, to_floats
-from fw_core.render import render
-from fw_core.store import Store
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.media import video
+from fw_core.media.colour_maps import lab
+from fw_core.media.pictures import Picture, cover, to_floats
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
+from fw_core.store.store import Store
+from tools.sample_videos import sample_video
 
 CHUNK = 12  # frames; short, so that these few seconds of footage have many joins
 OVERLAP = 5

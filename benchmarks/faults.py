@@ -17,16 +17,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from fw_core import video
-from fw_core.clip import load_clip
-from fw_core.digest import digest
 from fw_core.evaluation.evaluate import Evaluation, Evaluator
 from fw_core.evaluation.finders import LocalFinder
-from fw_core.faults import in_words
-from fw_core.film import Chunk, Film, Format, KeyedShot, Role, Shot
-from fw_core.judge import Judge
-from fw_core.pictures import Picture, cover
-from fw_core.store import Store
+from fw_core.film.film import Film, KeyedShot, Role
+from fw_core.film.shot import Chunk, Format, Shot
+from fw_core.media import video
+from fw_core.media.pictures import Picture, cover
+from fw_core.retrieval.clip import load_clip
+from fw_core.store.digest import digest
+from fw_core.store.store import Store
+from fw_core.vision.faults import in_words
+from fw_core.vision.judge import Judge
 
 CHUNK = 27  # frames. The files do not say where their joins were, so these are joins with nothing wrong
 WIDTH = 416

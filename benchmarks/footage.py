@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from fw_core.export import export
-from fw_core.film import Shot
-from fw_core.footage import as_shot, store_file
-from fw_core.motion import lab
-from fw_core.pictures import Picture, open_picture
-from fw_core.store import Store
-from fw_core.video import SAMPLE_RATE, Block
+from fw_core.export.joining import export
+from fw_core.film.shot import Shot
+from fw_core.media.colour_maps import lab
+from fw_core.media.pictures import Picture, open_picture
+from fw_core.media.video import SAMPLE_RATE, Block
+from fw_core.store.footage import as_shot, store_file
+from fw_core.store.store import Store
 
 
 def delta_e(first: NDArray[Any], second: NDArray[Any]) -> float:

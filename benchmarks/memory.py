@@ -12,17 +12,17 @@ from tempfile import TemporaryDirectory
 
 import torch.nn.functional as F
 
-from fw_core.backbone import ChunkRequest, Decoded, Model
-from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
-from fw_core.export import export
-from fw_core.film import Film
+from fw_core.export.joining import export
+from fw_core.film.film import Film
+from fw_core.retrieval.clip import load_clip
+from fw_core.sampling.backbone import ChunkRequest, Decoded, Model
 from fw_core.script.director import Director
 from fw_core.script.plan import Plan, plain_shot, with_ids
-from fw_core.store import Store, Tensors
+from fw_core.store.store import Store, Tensors
 from fw_core.weave.backbone import WeaveBackbone
 from fw_core.weave.checkpoint import Checkpoint
-from fw_core.weave.diffusers_sampler import DiffusersSampler
+from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 
 WIDTH, HEIGHT = 832, 480
 FILMS = ((4, 2), (40, 2), (1, 10), (1, 600))  # shots, and seconds in each

@@ -11,13 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fw_core.backbone import ChunkRequest, Decoded, Description, Model, OnStep
-from fw_core.colour_maps import lab
-from fw_core.digest import digest
-from fw_core.film import Format
-from fw_core.pictures import to_floats
-from fw_core.render import render
-from fw_core.store import Store, Tensors
+from fw_core.film.shot import Format
+from fw_core.media.colour_maps import lab
+from fw_core.media.pictures import to_floats
+from fw_core.sampling.backbone import ChunkRequest, Decoded, Description, Model, OnStep
+from fw_core.sampling.render import render
+from fw_core.store.digest import digest
+from fw_core.store.store import Store, Tensors
 from fw_core.weave.backbone import FPS
 
 # Spoils a clip [F, H, W, 3], given each frame's place [F, 1, 1, 1]: 0 for the first new frame, and less in the overlap.

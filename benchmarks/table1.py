@@ -13,10 +13,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from benchmarks.scene_rules import broken_rules
 from fw_core.errors import FilmWeaverError
-from fw_core.evaluation.scene_rules import broken_rules
+from fw_core.script.formats.reading import open_script
 from fw_core.script.plan import Defaults, Plan
-from fw_core.script.reading import open_script
 from samples.queue_workflow import QueueError, queue, wait
 from tools.paths import PACK
 

@@ -45,3 +45,8 @@ class Strict(BaseModel):
                 raise PydanticCustomError("key", f"This key is unknown. {advice}", {"key": str(typed)})
             fields[key] = value
         return {key: value for key, value in fields.items() if value is not None and value != ""}
+
+
+def unfenced(text: str) -> str:
+    """Without the ``` lines around a chat model's reply. They become spaces, so that nothing moves."""
+    return re.sub(r"\A\s*```\w*|```\s*\Z", lambda fence: re.sub(r"\S", " ", fence[0]), text.removeprefix("\ufeff"))

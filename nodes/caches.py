@@ -5,12 +5,13 @@ from typing import Any
 from comfy_api.latest import Input, io
 from torch import Tensor
 
-from fw_core.caches import ShotCache, TemporalCache
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Film, Keyframe, Shot
-from fw_core.footage import Still
-from fw_core.pictures import cut_out, from_floats
-from fw_core.retrieval import STRATEGIES, Embeddings, retrieve
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.film import Film, Keyframe
+from fw_core.film.footage import Still
+from fw_core.film.shot import Shot
+from fw_core.media.pictures import cut_out, from_floats
+from fw_core.retrieval.ranking import STRATEGIES, Embeddings, retrieve
 from fw_core.words import counted
 
 from . import edges
@@ -18,7 +19,7 @@ from .clip_models import clip_input, load_chosen
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import length, picture, report
 
-_MOST_KEYFRAMES = 16
+_MAX_KEYFRAMES = 16
 
 
 class FWShotCacheRetrieve(StoreNode):
@@ -33,7 +34,7 @@ class FWShotCacheRetrieve(StoreNode):
                 edges.Film.Input("film", tooltip="The shots so far."),
                 io.String.Input("prompt", multiline=True, tooltip="The next shot's prompt."),
                 io.Int.Input(
-                    "k", default=3, min=1, max=_MOST_KEYFRAMES, tooltip="The most keyframes to pick. The paper uses 3."
+                    "k", default=3, min=1, max=_MAX_KEYFRAMES, tooltip="The most keyframes to pick. The paper uses 3."
                 ),
                 io.Combo.Input(
                     "strategy",
@@ -80,12 +81,12 @@ class FWShotCacheManual(StoreNode):
                 ),
                 io.Autogrow.Input(
                     "images",
-                    template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MOST_KEYFRAMES),
+                    template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MAX_KEYFRAMES),
                     tooltip="A new socket appears as you wire each one.",
                 ),
                 io.Autogrow.Input(
                     "masks",
-                    template=io.Autogrow.TemplatePrefix(mask, prefix="mask", min=0, max=_MOST_KEYFRAMES),
+                    template=io.Autogrow.TemplatePrefix(mask, prefix="mask", min=0, max=_MAX_KEYFRAMES),
                     optional=True,
                     tooltip="mask0 goes with image0, and so on.",
                 ),
@@ -102,8 +103,8 @@ class FWShotCacheManual(StoreNode):
         if spare := sorted(by_image.keys() - images.keys()):
             raise FilmWeaverError(f"A mask is wired for {spare[0]}, which is empty. Give each mask its image's number.")
         frames = [frame for name, batch in images.items() for frame in cut_out(batch, by_image.get(name))]
-        if len(frames) > _MOST_KEYFRAMES:
-            raise FilmWeaverError(f"{len(frames)} reference images are wired. Keep {_MOST_KEYFRAMES} or fewer.")
+        if len(frames) > _MAX_KEYFRAMES:
+            raise FilmWeaverError(f"{len(frames)} reference images are wired. Keep {_MAX_KEYFRAMES} or fewer.")
         store, cache = open_store(), edges.if_wired("shot_cache", shot_cache, ShotCache) or ShotCache()
         cache = cache.with_references([store.put_image(from_floats(frame)) for frame in frames])
         pictures = [picture(store, keyframe) for keyframe in (*cache.manual, *cache.retrieved)]

@@ -6,8 +6,8 @@ from typing import Any
 import folder_paths
 from comfy_api.latest import io
 
-from fw_core.clip import CONFIG_FILE, DEFAULT_CLIP, Clip, load_clip
 from fw_core.errors import FilmWeaverError
+from fw_core.retrieval.clip import CONFIG_FILE, DEFAULT_CLIP, Clip, load_clip
 
 CLIP_FOLDER = "open_clip"
 

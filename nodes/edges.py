@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from comfy_api.latest import InputImpl, io
 
 from fw_core.errors import FilmWeaverError
-from fw_core.footage import Footage, store_file, store_frames
-from fw_core.render import checked_prompt
-from fw_core.store import Store
+from fw_core.film.footage import Footage
+from fw_core.film.prompt import checked_prompt
+from fw_core.store.footage import store_file, store_frames
+from fw_core.store.store import Store
 
 from .host import ProgressBar
 

@@ -8,8 +8,8 @@ from typing import Any
 import folder_paths
 from comfy_api.latest import io
 
-from fw_core.clip import DEFAULT_CLIP
-from fw_core.film import Film
+from fw_core.film.film import Film
+from fw_core.retrieval.clip import DEFAULT_CLIP
 
 from . import edges
 from .backbones.demo import FOLDER
@@ -43,11 +43,11 @@ class FWEvaluateFilm(StoreNode):
     @classmethod
     def execute(cls, film: Film, clip_model: str = DEFAULT_CLIP) -> io.NodeOutput:
         # Not at the top, since the host would pay for these as it starts.
-        from fw_core.captioner import named_captioner
         from fw_core.evaluation.evaluate import METRICS, Evaluator
         from fw_core.evaluation.finders import EndpointFinder, LocalFinder
         from fw_core.evaluation.quality import HEAD_FILE
         from fw_core.evaluation.report import facts, write_report
+        from fw_core.vision.captioner import named_captioner
 
         store, film, head = open_store(), edges.wired("film", film, Film), folder_paths.get_full_path(FOLDER, HEAD_FILE)
         captioner = named_captioner(

@@ -8,13 +8,15 @@ import folder_paths
 from comfy.cli_args import args
 from comfy_api.latest import InputImpl, io
 
-from fw_core.delivery import Delivery
-from fw_core.digest import digest
-from fw_core.export import MOST_FPS, cuts, export, film_format, preview_keys
-from fw_core.film import Film, Format, Shot
-from fw_core.pictures import MOST_SIDE
-from fw_core.store import SUFFIXES, Store
-from fw_core.video import DELIVERY
+from fw_core.export.delivery import Delivery
+from fw_core.export.joining import MAX_FPS, cuts, export, film_format
+from fw_core.film.film import Film
+from fw_core.film.shot import Format, Shot
+from fw_core.media.pictures import MAX_SIDE
+from fw_core.media.video import DELIVERY
+from fw_core.store.digest import digest
+from fw_core.store.previews import preview_keys
+from fw_core.store.store import SUFFIXES, Store
 from fw_core.words import counted
 
 from . import edges
@@ -45,7 +47,7 @@ class FWExportFilm(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         rare = {"default": 0, "min": 0, "optional": True, "advanced": True}
         side = {
-            "max": MOST_SIDE,
+            "max": MAX_SIDE,
             "step": 2,
             "tooltip": "With 0, that of the largest shot of the film's usual shape.",
             **rare,
@@ -69,7 +71,7 @@ class FWExportFilm(io.ComfyNode):
                 io.Int.Input("width", **side),
                 io.Int.Input("height", **side),
                 io.Float.Input(
-                    "fps", max=MOST_FPS, step=1, round=0.001, tooltip="With 0, the rate of most of the film.", **rare
+                    "fps", max=MAX_FPS, step=1, round=0.001, tooltip="With 0, the rate of most of the film.", **rare
                 ),
                 io.Boolean.Input(
                     "timeline",

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from fw_core.errors import FilmWeaverError
-from fw_core.files import safe_name
+from fw_core.store.files import safe_name
 
 DEFAULT_PREFIX = "filmweaver/film"
 

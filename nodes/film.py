@@ -4,16 +4,17 @@ from typing import Any
 
 from comfy_api.latest import Input, io
 
-from fw_core.export import cuts
-from fw_core.film import Film, Keyframe, Shot
-from fw_core.footage import as_shot
-from fw_core.importing import split_footage
-from fw_core.keyframes import with_keyframes
-from fw_core.pictures import to_floats
-from fw_core.revising import with_shot
-from fw_core.script.schema import MOST_SHOTS
-from fw_core.splitting import require_splitter
-from fw_core.store import Store
+from fw_core.export.joining import cuts
+from fw_core.film.film import Film, Keyframe
+from fw_core.film.revising import with_shot
+from fw_core.film.shot import Shot
+from fw_core.media.pictures import to_floats
+from fw_core.media.splitting import require_splitter
+from fw_core.retrieval.importing import split_footage
+from fw_core.retrieval.keyframes import with_keyframes
+from fw_core.script.schema import MAX_SHOTS
+from fw_core.store.footage import as_shot
+from fw_core.store.store import Store
 
 from . import edges
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
@@ -47,7 +48,7 @@ class FWAppendShot(StoreNode):
                     "replace",
                     default=0,
                     min=0,
-                    max=MOST_SHOTS,
+                    max=MAX_SHOTS,
                     optional=True,
                     tooltip="The number of a shot to replace, from 1. With 0 the shot goes at the end.",
                 ),
@@ -76,7 +77,7 @@ class FWPickShot(StoreNode):
             description="Takes one shot out of a film, to watch it, extend it or use its keyframes.",
             inputs=[
                 edges.Film.Input("film", tooltip="The film to pick from."),
-                io.Int.Input("number", default=1, min=1, max=MOST_SHOTS, tooltip="The shot's number, from 1."),
+                io.Int.Input("number", default=1, min=1, max=MAX_SHOTS, tooltip="The shot's number, from 1."),
             ],
             outputs=[
                 edges.Shot.Output("shot", tooltip="Wire it to FW Temporal Cache to extend it."),

@@ -9,7 +9,7 @@ import comfy.utils
 import folder_paths
 from comfy_api.latest import io
 
-from fw_core.store import Store
+from fw_core.store.store import Store
 
 CATEGORY = "FilmWeaver"
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from fw_core.backbone import Model
 from fw_core.errors import FilmWeaverError
+from fw_core.sampling.backbone import Model
 from fw_core.words import counted
 
 from . import edges
@@ -74,7 +74,7 @@ class FWLoadModel(io.ComfyNode):
         modes = sorted(map(int, about.modes))
         lines = [
             f"{about.name[0].upper()}{about.name[1:]}, {about.format}",
-            f"Modes {', '.join(map(str, modes))}; up to {counted(about.most_references, 'keyframe')}",
+            f"Modes {', '.join(map(str, modes))}; up to {counted(about.max_references, 'keyframe')}",
             *(["With sound"] if about.sound else []),
         ]
         model = LoadedModel(loaded, correct_drift, patchers=tuple(wiring.patchers))

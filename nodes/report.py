@@ -6,14 +6,15 @@ from typing import Any
 
 import folder_paths
 
-from fw_core.export import preview
-from fw_core.film import Film, Keyframe, Shot
-from fw_core.store import Store
+from fw_core.export.joining import preview
+from fw_core.film.film import Film, Keyframe
+from fw_core.film.shot import Shot
+from fw_core.store.store import Store
 from fw_core.words import counted
 
 from .host import check_cancel
 
-_MOST_PICTURES = 60
+_MAX_PICTURES = 60
 
 
 def location(path: Path) -> dict[str, str]:
@@ -60,7 +61,7 @@ def film_report(store: Store, film: Film, first: int, *lines: str, **facts: Any)
     shots = film.shots[first - 1 :]
     pictures = [
         picture(store, Keyframe(image, number, frame), caption=f"shot {number}\n{float(keyed.shot.seconds):.4g} s")
-        for number, keyed in enumerate(shots[:_MOST_PICTURES], first)
+        for number, keyed in enumerate(shots[:_MAX_PICTURES], first)
         for frame, image in keyed.keyframes[:1]
     ]
     title = f"{counted(len(shots), 'shot')}, {float(sum(keyed.shot.seconds for keyed in shots)):.5g} s"

@@ -14,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 from server import PromptServer
 
 from fw_core.errors import FilmWeaverError
-from fw_core.pruning import USUAL_DAYS, usage
+from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import Outline, follow, new_outline
-from fw_core.script.reading import chosen_film, read_script
-from fw_core.script.takes import lock
+from fw_core.store.pruning import DEFAULT_DAYS, usage
+from fw_core.store.takes import lock
 from fw_core.words import size
 
 from .host import open_store
@@ -29,7 +29,7 @@ class _Lock(BaseModel):
 
 
 class _Prune(BaseModel):
-    days: float = USUAL_DAYS
+    days: float = DEFAULT_DAYS
     remove: bool = False
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from comfy_api.latest import io
 from server import PromptServer
 
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache, TemporalCache
-from fw_core.faults import Fault, as_json, in_words
-from fw_core.footage import MOST_SECONDS
-from fw_core.judge import judge, watcher
-from fw_core.render import render
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.footage import MAX_SECONDS
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
+from fw_core.vision.faults import Fault, as_json, in_words
+from fw_core.vision.judge import judge, watcher
 from fw_core.words import counted
 
 from . import edges
@@ -34,7 +34,7 @@ class FWSampleChunk(StoreNode):
                     "seconds",
                     default=2.0,
                     min=0.01,
-                    max=MOST_SECONDS,
+                    max=MAX_SECONDS,
                     step=0.5,
                     round=0.001,
                     tooltip="How much new picture to add, to the nearest frame.",

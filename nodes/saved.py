@@ -7,12 +7,12 @@ from unicodedata import normalize
 import folder_paths
 from comfy_api.latest import io
 
-from fw_core.digest import file_digest
 from fw_core.errors import FilmWeaverError
-from fw_core.files import safe_name
-from fw_core.film import Film
-from fw_core.pruning import FILMS, usage
-from fw_core.saved import chosen_manifest, load_film, manifests, save_film, versions
+from fw_core.film.film import Film
+from fw_core.store.digest import file_digest
+from fw_core.store.files import safe_name
+from fw_core.store.pruning import FILMS, usage
+from fw_core.store.saved import chosen_manifest, load_film, manifests, save_film, versions
 from fw_core.words import counted
 
 from . import edges

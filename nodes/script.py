@@ -8,19 +8,19 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from fw_core.backbone import Model
-from fw_core.clip import DEFAULT_CLIP
-from fw_core.digest import file_digest
 from fw_core.errors import FilmWeaverError, ShotError
-from fw_core.film import Film
-from fw_core.footage import MOST_SECONDS
+from fw_core.film.film import Film
+from fw_core.film.footage import MAX_SECONDS
+from fw_core.retrieval.clip import DEFAULT_CLIP
+from fw_core.sampling.backbone import Model
 from fw_core.script.choices import read_storyboard, with_choices
 from fw_core.script.director import Director, ids_of
+from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import follow
 from fw_core.script.outline_records import keep_outline, recall_outline
 from fw_core.script.plan import Defaults
-from fw_core.script.reading import chosen_film, read_script
-from fw_core.script.schema import MOST_SHOTS, SOCKET
+from fw_core.script.schema import MAX_SHOTS, SOCKET
+from fw_core.store.digest import file_digest
 from fw_core.words import counted
 
 from . import edges
@@ -30,7 +30,7 @@ from .report import report
 from .script_images import input_file, with_images
 from .storyboard import LiveBoard, full_card, mistake, plain_card
 
-_MOST_SOCKETS = 32
+_MAX_SOCKETS = 32
 
 
 def _source(hidden: Any) -> str:
@@ -66,7 +66,7 @@ class FWRenderScript(io.ComfyNode):
                 edges.Film.Input("film", optional=True, tooltip="Shots that come first, for the script to draw on."),
                 io.Autogrow.Input(
                     "images",
-                    template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MOST_SOCKETS),
+                    template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MAX_SOCKETS),
                     optional=True,
                     tooltip="Reference images of the cast, in its order.",
                 ),
@@ -74,7 +74,7 @@ class FWRenderScript(io.ComfyNode):
                     "stop_after",
                     default=0,
                     min=0,
-                    max=2 * MOST_SHOTS,
+                    max=2 * MAX_SHOTS,
                     optional=True,
                     tooltip="The number of the last shot to render. With 0, all of them.",
                 ),
@@ -82,7 +82,7 @@ class FWRenderScript(io.ComfyNode):
                     "seconds",
                     default=0,
                     min=0,
-                    max=MOST_SECONDS,
+                    max=MAX_SECONDS,
                     step=0.5,
                     round=0.001,
                     optional=True,
@@ -179,7 +179,7 @@ class FWRenderScript(io.ComfyNode):
             film, sampled, reused = film.appended(card.keyed), sampled + card.sampled, reused + card.reused
             own = written.shots[card.number - len(ids) - 1]
             from_script = {"script": {"take": own.take if own.best_of == 1 else None, "lock": own.lock}}
-            cards.append(live.add(full_card(store, card, model.backbone.description.most_references) | from_script))
+            cards.append(live.add(full_card(store, card, model.backbone.description.max_references) | from_script))
 
         notices = [choice.notice for choice in unused]
         if len(plans) > 1:

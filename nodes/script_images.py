@@ -7,10 +7,10 @@ import folder_paths
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.pictures import from_floats, open_picture
+from fw_core.media.pictures import from_floats, open_picture
 from fw_core.script.plan import Plan
-from fw_core.script.schema import MOST_SOURCES, SOCKET
-from fw_core.store import Store
+from fw_core.script.schema import MAX_SOURCES, SOCKET
+from fw_core.store.store import Store
 
 
 def input_file(name: str) -> Path:
@@ -28,8 +28,8 @@ def with_images(store: Store, plan: Plan, wired: dict[str, Tensor]) -> tuple[Pla
     """Also gives each image's key. A socket that the script does not name goes to the cast member in its place."""
     cast, keys = list(plan.cast), dict[str, str]()
     for socket, batch in wired.items():
-        if len(batch) > MOST_SOURCES:
-            raise FilmWeaverError(f"{socket} has {len(batch)} images. Wire {MOST_SOURCES} or fewer.")
+        if len(batch) > MAX_SOURCES:
+            raise FilmWeaverError(f"{socket} has {len(batch)} images. Wire {MAX_SOURCES} or fewer.")
         names = (socket, *(f"{socket}[{index}]" for index in range(1, len(batch))))
         keys |= {name: store.put_image(from_floats(frame)) for name, frame in zip(names, batch, strict=True)}
         if socket not in plan.images:

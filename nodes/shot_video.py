@@ -4,9 +4,9 @@ from typing import Any
 
 from comfy_api.latest import InputImpl, Types
 
-from fw_core.export import lossless, lossless_key
-from fw_core.film import Shot
-from fw_core.store import Store
+from fw_core.export.joining import lossless, lossless_key
+from fw_core.film.shot import Shot
+from fw_core.store.store import Store
 
 from .host import check_cancel
 

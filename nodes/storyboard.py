@@ -7,14 +7,14 @@ from typing import Any
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
-from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError, LineError
-from fw_core.faults import Fault, as_json, in_words
-from fw_core.film import KeyedShot, Keyframe
+from fw_core.film.caches import Mode
+from fw_core.film.film import KeyedShot, Keyframe
 from fw_core.script.card import Card
-from fw_core.script.reading import SCRIPT_NAME
-from fw_core.script.takes import find_take
-from fw_core.store import Store
+from fw_core.script.formats.reading import SCRIPT_NAME
+from fw_core.store.store import Store
+from fw_core.store.takes import find_take
+from fw_core.vision.faults import Fault, as_json, in_words
 from fw_core.words import duration
 
 from .host import ProgressBar
@@ -35,14 +35,14 @@ def plain_card(store: Store, keyed: KeyedShot, number: int, id: str) -> dict[str
     }
 
 
-def full_card(store: Store, card: Card, most_references: int) -> dict[str, Any]:
+def full_card(store: Store, card: Card, max_references: int) -> dict[str, Any]:
     shot, fps = card.planned, card.keyed.shot.format.fps
     beats = [
         {"prompt": beat.text, "starts_at": float(start / fps), "mode": mode, "mode_name": Mode(mode).label}
         for beat, start, mode in zip(shot.beats, card.take.starts, card.take.modes, strict=False)
     ]
     used = {image for beat in card.take.inputs.references for image in beat}
-    slots = {slot.keyframe.image: slot for beat in card.slots for slot in beat[:most_references]}
+    slots = {slot.keyframe.image: slot for beat in card.slots for slot in beat[:max_references]}
     drew_on = [picture(store, slot.keyframe, purpose=slot.purpose) for image, slot in slots.items() if image in used]
     drew_on += [
         picture(store, Keyframe(image), purpose="as locked")

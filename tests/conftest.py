@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fw_core.cli.main import main
-from fw_core.store import Store
+from fw_core.store.store import Store
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)

@@ -3,14 +3,14 @@
 import torch
 import torch.nn.functional as F
 
-from fw_core.backbone import Decoded, Model
-from fw_core.digest import digest, generator
-from fw_core.film import Film
+from fw_core.film.film import Film
+from fw_core.sampling.backbone import Decoded, Model
 from fw_core.script.choices import read_storyboard, with_choices
 from fw_core.script.director import Director, ids_of
+from fw_core.script.formats.reading import read_script
 from fw_core.script.outline import follow
 from fw_core.script.outline_records import keep_outline, recall_outline
-from fw_core.script.reading import read_script
+from fw_core.store.digest import digest, generator
 from fw_core.weave.backbone import describe
 
 COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1)}

@@ -5,8 +5,8 @@ import yaml
 
 from fw_core.weave.checkpoint import Architecture, Checkpoint, Header
 from fw_core.weave.denoiser import Text
-from fw_core.weave.diffusers_driver import build_transformer
-from fw_core.weave.weight_names import to_host
+from fw_core.weave.hunyuan.diffusers_driver import build_transformer
+from fw_core.weave.hunyuan.weight_names import to_host
 
 # The smallest that the host's stock loader recognises: one head of the real width, and the real pooled width.
 TINY = Architecture(heads=1, double_blocks=2, single_blocks=2, text_width=32)

@@ -15,10 +15,10 @@ import yaml
 from PIL import Image
 from playwright.sync_api import Page
 
-from fw_core import video
 from fw_core.demo.vocabulary import UNSAID
 from fw_core.demo.world import Scenes, Takes, filmed
-from fw_core.pictures import Picture
+from fw_core.media import video
+from fw_core.media.pictures import Picture
 from tools.comfyui import Server, frontend, model_links, open_workflow, press_run
 from tools.paths import NO_COMFYUI, PACK, find_comfyui
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from fw_core import video
 from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
-from fw_core.pictures import Picture
+from fw_core.media import video
+from fw_core.media.pictures import Picture
 
 Reply = tuple[int, Any]  # a status, and a JSON body
 

@@ -17,10 +17,10 @@ from torch.profiler import ProfilerActivity, profile
 from benchmarks.speed import host
 from benchmarks.speed.hunyuan import Size, chunk_seconds, on_host, stock_loaded
 from benchmarks.speed.rows import compare, now, state
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache
-from fw_core.render import render
-from fw_core.store import Store
+from fw_core.film.caches import ShotCache
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
+from fw_core.store.store import Store
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tools.paths import PACK
 

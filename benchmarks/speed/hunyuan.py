@@ -12,14 +12,14 @@ from torch import Tensor
 
 from benchmarks.speed import host
 from benchmarks.speed.rows import now
-from fw_core.backbone import OnStep
-from fw_core.weave import hunyuan
+from fw_core.sampling.backbone import OnStep
 from fw_core.weave.checkpoint import Architecture
 from fw_core.weave.denoiser import Denoiser, Text
-from fw_core.weave.diffusers_driver import build_transformer
+from fw_core.weave.hunyuan import defaults
+from fw_core.weave.hunyuan.diffusers_driver import build_transformer
+from fw_core.weave.hunyuan.weight_names import to_host
 from fw_core.weave.layout import CHUNK_LATENTS, KEYFRAMES, PAST_LATENTS, PATCH
 from fw_core.weave.recipe import Attention, Recipe
-from fw_core.weave.weight_names import to_host
 
 Run = Callable[[int, OnStep], object]  # samples one chunk in so many steps
 _TIMED_STEPS = 4
@@ -37,7 +37,7 @@ class Size:
     @classmethod
     def here(cls) -> "Size":
         if torch.cuda.is_available():
-            return cls(Architecture(), hunyuan.WIDTH, hunyuan.HEIGHT, 128, "cuda", torch.bfloat16)
+            return cls(Architecture(), defaults.WIDTH, defaults.HEIGHT, 128, "cuda", torch.bfloat16)
         # The prompt shrinks with the picture, so that it keeps its share of the tokens.
         return cls(Architecture(double_blocks=1, single_blocks=1), 128, 128, 4, "cpu", torch.float32)
 
@@ -83,13 +83,13 @@ def shared_sampler(model: Any, steps: int) -> Any:
 
 def on_host(size: Size, model: Any, attention: Attention) -> Run:
     def run(steps: int, on_step: OnStep) -> object:
-        sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, steps), "", hunyuan.GUIDANCE)
+        sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, steps), "", defaults.GUIDANCE)
         return sampler(size.denoiser(attention), size.latents(CHUNK_LATENTS), size.text(), 0, on_step)
 
     return run
 
 
-def chunk_seconds(run: Run, steps: float = hunyuan.STEPS) -> float:
+def chunk_seconds(run: Run, steps: float = defaults.STEPS) -> float:
     """For so many steps, from a few after a warm-up. The first holds the context's pass, and the others are alike."""
     run(1, lambda _: None)
     times = [now()]

@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from scenedetect import AdaptiveDetector, detect
 
-from benchmarks.retrieval import sample_video
 from benchmarks.speed.rows import compare, state
-from fw_core import sound, video
-from fw_core.film import Shot
-from fw_core.footage import store_file
-from fw_core.importing import split_footage
-from fw_core.pictures import cover
-from fw_core.store import Store
+from fw_core.film.shot import Shot
+from fw_core.media import sound, video
+from fw_core.media.pictures import cover
+from fw_core.retrieval.importing import split_footage
+from fw_core.store.footage import store_file
+from fw_core.store.store import Store
+from tools.sample_videos import sample_video
 
 _FPS, _REPEATS, _RUNS = Fraction(25), 12, 3
 # The keyframes of a camera do not fall on an editor's cuts, and these are far apart, which makes seeking dearest.

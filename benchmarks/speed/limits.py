@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.speed.rows import seconds, state
 from fw_core.errors import FilmWeaverError
-from fw_core.footage import store_file
-from fw_core.pictures import open_picture
-from fw_core.saved import read_manifest
-from fw_core.script.reading import read_script
-from fw_core.store import Store
+from fw_core.media.pictures import open_picture
+from fw_core.script.formats.reading import read_script
+from fw_core.store.footage import store_file
+from fw_core.store.saved import read_manifest
+from fw_core.store.store import Store
 
 _SPARE = 300 * 10**6
 _WORDS = "An old man climbs the stairs, and a dog follows him. "

@@ -13,18 +13,19 @@ import torch.nn.functional as F
 
 from benchmarks.demo_films import film
 from benchmarks.speed.rows import compare, seconds, state
-from fw_core import video
-from fw_core.backbone import Model
-from fw_core.clip import load_clip
 from fw_core.demo.headless import headless_demo
 from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
-from fw_core.digest import digest
-from fw_core.export import export
-from fw_core.film import Chunk, Film, Format, KeyedShot, Shot
-from fw_core.retrieval import Embeddings, retrieve
+from fw_core.export.joining import export
+from fw_core.film.film import Film, KeyedShot
+from fw_core.film.shot import Chunk, Format, Shot
+from fw_core.media import video
+from fw_core.retrieval.clip import load_clip
+from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.sampling.backbone import Model
 from fw_core.script.director import Director
-from fw_core.script.reading import read_script
-from fw_core.store import Store
+from fw_core.script.formats.reading import read_script
+from fw_core.store.digest import digest
+from fw_core.store.store import Store
 
 _SIDE = 480
 

@@ -19,16 +19,17 @@ import torch
 
 from benchmarks.speed import host
 from benchmarks.speed.rows import compare, now, seconds, state
-from fw_core.backbone import ChunkRequest, Model
-from fw_core.caches import ShotCache, TemporalCache
-from fw_core.film import Film
-from fw_core.footage import Still, as_shot
-from fw_core.past import Past
-from fw_core.prompts import AHEAD
-from fw_core.render import render
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.film import Film
+from fw_core.film.footage import Still
+from fw_core.sampling.backbone import ChunkRequest, Model
+from fw_core.sampling.past import Past
+from fw_core.sampling.prompt_encoding import AHEAD
+from fw_core.sampling.render import render
 from fw_core.script import director
-from fw_core.script.reading import read_script
-from fw_core.store import Store
+from fw_core.script.formats.reading import read_script
+from fw_core.store.footage import as_shot
+from fw_core.store.store import Store
 
 _CLIPS = {"vace": 81, "storymem": 81, "svi": 81, "h3": 124, "ltx": 121}
 _WAN = ("vace", "storymem", "svi")

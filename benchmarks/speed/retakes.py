@@ -7,20 +7,21 @@ from statistics import mean
 from tempfile import TemporaryDirectory
 
 from benchmarks.speed.rows import compare, seconds, state
-from fw_core.backbone import Model
-from fw_core.caches import TemporalCache
-from fw_core.clip import load_clip
 from fw_core.demo.headless import headless_demo
-from fw_core.export import export
-from fw_core.film import Film, Shot
-from fw_core.footage import Still
-from fw_core.render import render
-from fw_core.retrieval import Embeddings
+from fw_core.export.joining import export
+from fw_core.film.caches import TemporalCache
+from fw_core.film.film import Film
+from fw_core.film.footage import Still
+from fw_core.film.shot import Shot
+from fw_core.retrieval.clip import load_clip
+from fw_core.retrieval.ranking import Embeddings
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
 from fw_core.script.card import Card
 from fw_core.script.director import Director
+from fw_core.script.formats.reading import open_script
 from fw_core.script.plan import Defaults, Plan, PlannedShot
-from fw_core.script.reading import open_script
-from fw_core.store import Store
+from fw_core.store.store import Store
 from tools.paths import PACK
 
 

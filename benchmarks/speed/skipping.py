@@ -15,14 +15,14 @@ from benchmarks.demo_probes import SIZE, estimate, ratio_of_means
 from benchmarks.speed import host
 from benchmarks.speed.hunyuan import Size, chunk_seconds, on_host, shared_sampler, stock_loaded
 from benchmarks.speed.rows import compare, state
-from fw_core.backbone import Model
-from fw_core.clip import load_clip
 from fw_core.demo import backbone as demo
-from fw_core.judge import judge
-from fw_core.retrieval import Embeddings
-from fw_core.store import Store
-from fw_core.weave import hunyuan
+from fw_core.retrieval.clip import load_clip
+from fw_core.retrieval.ranking import Embeddings
+from fw_core.sampling.backbone import Model
+from fw_core.store.store import Store
+from fw_core.vision.judge import judge
 from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.hunyuan import defaults
 
 _STOCK = {"start_percent": 0.15, "end_percent": 0.95, "verbose": False}
 
@@ -36,7 +36,7 @@ def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], 
         (model,) = host.node("nodes_easycache", "EasyCacheNode", model, threshold, **_STOCK)
         # It watches every eighth cell each way, which is 135 at 960x544 but only one corner of the demo's 8x8.
         model.model_options["transformer_options"]["easycache"].subsample_factor = 1
-    sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, hunyuan.STEPS), str(threshold), None)
+    sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, defaults.STEPS), str(threshold), None)
     studio = Studio(
         Model(demo.demo_backbone(checkpoint, sampler, SIZE)), Method(), store, Embeddings(store, load_clip())
     )
@@ -62,7 +62,7 @@ def main() -> None:
         for threshold in arguments.thresholds:
             errors, jumps, steps = figures(store, seeds, threshold)
             name = f"EasyCache at {threshold:g} on the demo"
-            state(f"{name}: steps run", f"{steps:.1f} of {hunyuan.STEPS}")
+            state(f"{name}: steps run", f"{steps:.1f} of {defaults.STEPS}")
             state(f"{name}: identity error over exact", estimate(ratio_of_means, exact_errors, errors), "1.05")
             state(f"{name}: jump at joins over exact", estimate(ratio_of_means, exact_jumps, jumps), "1.05")
             size = Size.here()

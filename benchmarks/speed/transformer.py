@@ -10,10 +10,10 @@ from diffusers import HunyuanVideoFramepackTransformer3DModel
 from benchmarks.speed import host
 from benchmarks.speed.hunyuan import Run, Size, chunk_seconds, on_host, shared_sampler, stock_loaded
 from benchmarks.speed.rows import compare, state
-from fw_core.backbone import OnStep
-from fw_core.weave import hunyuan
-from fw_core.weave.diffusers_driver import DiffusersDriver, build_transformer
-from fw_core.weave.diffusers_sampler import DiffusersSampler
+from fw_core.sampling.backbone import OnStep
+from fw_core.weave.hunyuan import defaults
+from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver, build_transformer
+from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 from fw_core.weave.layout import CHUNK_LATENTS
 from fw_core.weave.recipe import Attention
 
@@ -32,7 +32,7 @@ def operations(size: Size, queries: int, context: int = 0) -> float:
 
     queries += size.words
     step = blocks * a_block(queries, queries + context) + _REFINER_BLOCKS * a_block(size.words, size.words)
-    return hunyuan.STEPS * step + blocks * a_block(context, context)
+    return defaults.STEPS * step + blocks * a_block(context, context)
 
 
 def _f1_tokens(size: Size) -> int:
@@ -55,7 +55,7 @@ def in_the_host(size: Size) -> tuple[float, float, float]:
     model, text = stock_loaded(size.host_weights(), size.dtype), size.text()
 
     def stock(steps: int, on_step: OnStep) -> object:
-        prompt = [[text.tokens, {"pooled_output": text.pooled, "guidance": hunyuan.GUIDANCE}]]
+        prompt = [[text.tokens, {"pooled_output": text.pooled, "guidance": defaults.GUIDANCE}]]
         return shared_sampler(model, steps)(prompt, prompt, {"samples": 0 * size.latents(_STOCK_LATENTS)}, 0, on_step)
 
     cached, joint = (measured(f"nodes, {form}", on_host(size, model, form)) for form in ("cached", "joint"))
@@ -80,7 +80,7 @@ def in_diffusers(size: Size) -> tuple[float, float, float]:
     driver, text = DiffusersDriver(plain), size.text()
 
     def ours(attention: Attention) -> Run:
-        return lambda steps, on_step: DiffusersSampler(lambda: driver, "", steps, hunyuan.SHIFT)(
+        return lambda steps, on_step: DiffusersSampler(lambda: driver, "", steps, defaults.SHIFT)(
             size.denoiser(attention), size.latents(CHUNK_LATENTS), text, 0, on_step
         )
 

@@ -8,21 +8,21 @@ from typing import Any
 
 from accelerate.utils import gather_object
 
-from fw_core.captioner import named_captioner
 from fw_core.cli.bar import bar
-from fw_core.clip import DEFAULT_CLIP, load_clip
 from fw_core.curation.manifests import VideoFolder
 from fw_core.curation.pipeline import Curated, Curation, find_videos, shares
 from fw_core.curation.questions import expanded
 from fw_core.curation.split import MIDDLE
 from fw_core.curation.stages import STAGES
 from fw_core.errors import FilmWeaverError
-from fw_core.pages import write_page
+from fw_core.export.pages import write_page
+from fw_core.media.splitting import require_splitter
 from fw_core.processes import processes
-from fw_core.splitting import require_splitter
-from fw_core.weave import hunyuan
+from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
+from fw_core.vision.captioner import named_captioner
 from fw_core.weave.backbone import describe
-from fw_core.weave.pipeline import Base
+from fw_core.weave.hunyuan import defaults
+from fw_core.weave.hunyuan.pipeline import Base
 from fw_core.words import counted
 
 
@@ -33,8 +33,8 @@ def _curation(arguments: Namespace) -> Curation:
         raise FilmWeaverError(f"To get as far as {until}, name a vision model with --endpoint and --captioner.")
     if not (0 < arguments.similarity <= 1 and 1 <= arguments.requests <= 256):
         raise FilmWeaverError("Set --similarity between 0 and 1, and --requests from 1 to 256.")
-    width, height = arguments.size or (hunyuan.WIDTH, hunyuan.HEIGHT)
-    describe(hunyuan.NAME, width, height, 1, "")  # which checks the size
+    width, height = arguments.size or (defaults.WIDTH, defaults.HEIGHT)
+    describe(defaults.NAME, width, height, 1, "")  # which checks the size
     require_splitter()
     return Curation(
         out=arguments.out,

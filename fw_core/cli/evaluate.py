@@ -5,19 +5,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fw_core.captioner import named_captioner
 from fw_core.cli.bar import bar
-from fw_core.clip import DEFAULT_CLIP, load_clip
 from fw_core.errors import FilmWeaverError
 from fw_core.evaluation.evaluate import METRICS, Evaluation, Evaluator
 from fw_core.evaluation.finders import EndpointFinder, LocalFinder
 from fw_core.evaluation.other_tools import film_of_files
 from fw_core.evaluation.quality import load_head
 from fw_core.evaluation.report import facts, mean_metrics, write_report
-from fw_core.saved import manifests, read_manifest
+from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
+from fw_core.script.formats.reading import chosen_film, open_script
 from fw_core.script.plan import Defaults, Plan
-from fw_core.script.reading import chosen_film, open_script
-from fw_core.store import Store
+from fw_core.store.saved import manifests, read_manifest
+from fw_core.store.store import Store
+from fw_core.vision.captioner import named_captioner
 
 
 def _plans(arguments: Namespace) -> list[Plan]:

@@ -3,10 +3,10 @@
 import unicodedata
 from pathlib import Path
 
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.files import shortened
-from fw_core.saved import is_someone_elses, read_manifest
+from fw_core.store.digest import digest
+from fw_core.store.files import shortened
+from fw_core.store.saved import is_someone_elses, read_manifest
 
 _MAX_CHARACTERS = 55
 

@@ -14,7 +14,7 @@ from typing import NoReturn, cast
 
 from fw_core.curation.stages import SIMILARITY, STAGES
 from fw_core.errors import FilmWeaverError
-from fw_core.weave.hunyuan import BASE
+from fw_core.weave.hunyuan.defaults import BASE
 
 _CLI_EXTRA = ("accelerate", "av", "blake3", "diffusers", "einops", "pydantic", "pydantic_core", "transformers", "yaml")
 _NO_MEMORY = re.compile("out of memory|can.t allocate memory|not enough memory")  # as torch words it

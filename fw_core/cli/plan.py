@@ -4,11 +4,11 @@ from argparse import Namespace
 from itertools import accumulate
 from typing import Any
 
-from fw_core.backbone import Backbone
 from fw_core.cli import scripts
+from fw_core.sampling.backbone import Backbone
 from fw_core.script.checks import beat_ends, beat_starts, in_shot
 from fw_core.script.plan import Plan, PlannedShot
-from fw_core.store import Store
+from fw_core.store.store import Store
 from fw_core.words import counted
 
 

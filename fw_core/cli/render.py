@@ -10,16 +10,16 @@ from tqdm import tqdm
 from fw_core.cli import scripts
 from fw_core.cli.bar import bar
 from fw_core.cli.file_names import film_stem
-from fw_core.delivery import Delivery
-from fw_core.export import cuts, film_format
-from fw_core.faults import Fault, in_words
-from fw_core.film import Film
-from fw_core.saved import Manifest, write_manifest
+from fw_core.export.delivery import Delivery
+from fw_core.export.joining import cuts, film_format
+from fw_core.film.film import Film
 from fw_core.script.card import Card
 from fw_core.script.director import Director
 from fw_core.script.outline_records import keep_outline
 from fw_core.script.plan import Plan
-from fw_core.store import Store
+from fw_core.store.saved import Manifest, write_manifest
+from fw_core.store.store import Store
+from fw_core.vision.faults import Fault, in_words
 from fw_core.words import counted
 
 _TOTALS = ("shots", "frames", "chunks_sampled", "chunks_reused")

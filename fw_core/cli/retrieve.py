@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fw_core.cli.bar import bar
-from fw_core.clip import DEFAULT_CLIP, load_clip
-from fw_core.film import Keyframe
-from fw_core.pictures import open_picture
-from fw_core.render import checked_prompt
-from fw_core.retrieval import Embeddings, retrieve
-from fw_core.store import Store
+from fw_core.film.film import Keyframe
+from fw_core.film.prompt import checked_prompt
+from fw_core.media.pictures import open_picture
+from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
+from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.store.store import Store
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:

@@ -3,19 +3,19 @@
 from argparse import Namespace
 from functools import partial
 
-from fw_core.backbone import Backbone, Model
-from fw_core.clip import DEFAULT_CLIP, load_clip
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Film
-from fw_core.pictures import open_picture
+from fw_core.film.film import Film
+from fw_core.media.pictures import open_picture
+from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
+from fw_core.sampling.backbone import Backbone, Model
 from fw_core.script.director import Director
+from fw_core.script.formats.reading import chosen_film, open_script
 from fw_core.script.outline import Followed, follow
 from fw_core.script.outline_records import recall_outline
 from fw_core.script.plan import Defaults, Plan
-from fw_core.script.reading import chosen_film, open_script
-from fw_core.store import Store
+from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
 
@@ -30,7 +30,7 @@ def films(arguments: Namespace) -> dict[int, Plan]:
 def _backbone(arguments: Namespace) -> Backbone:
     checkpoint = Checkpoint.load(arguments.model or demo.BUILT_IN)
     if not checkpoint.codec:
-        from fw_core.weave.pipeline import pipeline_backbone
+        from fw_core.weave.hunyuan.pipeline import pipeline_backbone
 
         return pipeline_backbone(checkpoint, arguments.base, arguments.size)
     width, height = arguments.size or (demo.SIZE, demo.SIZE)

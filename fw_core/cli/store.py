@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from fw_core.errors import FilmWeaverError
-from fw_core.pruning import USUAL_DAYS, usage
-from fw_core.store import Store
+from fw_core.store.pruning import DEFAULT_DAYS, usage
+from fw_core.store.store import Store
 from fw_core.words import size
 
 
@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     if arguments.prune is None:
         found = usage(store)
         return asdict(found), "\n".join(
-            [f"{found}. --prune {USUAL_DAYS} would remove {size(found.unused)}.", *found.notices]
+            [f"{found}. --prune {DEFAULT_DAYS} would remove {size(found.unused)}.", *found.notices]
         )
     removed, found = usage(store, arguments.prune, remove=True).unused, usage(store)
     return asdict(found) | {"removed": removed}, "\n".join([f"Removed {size(removed)}. {found}.", *found.notices])

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
+from fw_core.script.formats.yaml_file import read_yaml
 from fw_core.training.config import DEMO, TrainConfig
-from fw_core.yaml_file import read_yaml
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:

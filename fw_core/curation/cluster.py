@@ -9,14 +9,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fw_core.clip import Clip
 from fw_core.curation.manifests import Clustered, Part, Split, VideoFolder
 from fw_core.curation.split import MIDDLE
-from fw_core.pictures import Picture, open_picture
+from fw_core.media.pictures import Picture, open_picture
 from fw_core.progress import Progress, reported
+from fw_core.retrieval.clip import Clip
 
 WINDOW = 4  # enough to reach over a cutaway and a reverse angle
-MOST_PARTS = 20  # a scene goes to the captioner in one request
+MAX_PARTS = 20  # a scene goes to the captioner in one request
 _LEVELS = 12
 
 
@@ -47,7 +47,7 @@ def group(parts: list[Part], vectors: Iterable[Tensor], similarity: float) -> li
         starts += [index] if earliest == index else []
         recent.append((index, vector))
     scenes = [np.arange(start, stop) for start, stop in zip(starts, [*starts[1:], len(parts)], strict=True)]
-    return [piece.tolist() for scene in scenes for piece in np.array_split(scene, ceil(len(scene) / MOST_PARTS))]
+    return [piece.tolist() for scene in scenes for piece in np.array_split(scene, ceil(len(scene) / MAX_PARTS))]
 
 
 def cluster(shots: Split, folder: VideoFolder, clip: Clip, similarity: float, progress: Progress) -> Clustered:

@@ -11,22 +11,23 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from fw_core import keyframes, video, video_file
-from fw_core.clip import Clip
 from fw_core.curation.manifests import Part, Scenes, Split, VideoFolder
 from fw_core.curation.questions import caption_fault, expanded
-from fw_core.dataset import Encoded, Example, example_path
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.files import atomic
-from fw_core.film import Keyframe
-from fw_core.pictures import Picture, cover, to_floats
+from fw_core.film.film import Keyframe
+from fw_core.media import video, video_file
+from fw_core.media.pictures import Picture, cover, to_floats
 from fw_core.progress import Progress, reported
-from fw_core.retrieval import Embeddings, retrieve
-from fw_core.store import Store
+from fw_core.retrieval import keyframes
+from fw_core.retrieval.clip import Clip
+from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.store.dataset import Encoded, Example, example_path
+from fw_core.store.digest import digest
+from fw_core.store.files import atomic
+from fw_core.store.store import Store
 from fw_core.weave.backbone import FPS, SIZE_MULTIPLE
+from fw_core.weave.hunyuan.pipeline import Base
 from fw_core.weave.layout import FRAMES_PER_LATENT, KEYFRAMES
-from fw_core.weave.pipeline import Base
 
 _ASPECTS = (9 / 16, 3 / 4, 1, 4 / 3, 16 / 9, 2.39)
 _AREAS = (1, 1 / 2, 1 / 4)  # shares of the most pixels, so that small footage is not blown up into blur

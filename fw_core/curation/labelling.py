@@ -4,22 +4,22 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from fw_core.captioner import Captioner, Unanswered
 from fw_core.curation import questions
 from fw_core.curation.manifests import Clustered, Dropped, Scene, Scenes, Split, VideoFolder
 from fw_core.progress import Progress, reported
+from fw_core.vision.captioner import Captioner, Unanswered
 
-LEAST_SECONDS, MOST_PEOPLE = 1, 3  # the paper's
+MIN_SECONDS, MAX_PEOPLE = 1, 3  # the paper's
 Outcome = list[Scene | Dropped | Unanswered]
 
 
 def without_short(shots: Split, clustered: Clustered) -> Scenes:
     seconds = [(part.stop - part.start) / shots.fps for part in shots.parts]
-    kept = [[part for part in scene if seconds[part] >= LEAST_SECONDS] for scene in clustered.scenes]
+    kept = [[part for part in scene if seconds[part] >= MIN_SECONDS] for scene in clustered.scenes]
     dropped = [
-        Dropped(parts=[part], reason=f"It lasts {float(length):.2f} s, which is under {LEAST_SECONDS} s.")
+        Dropped(parts=[part], reason=f"It lasts {float(length):.2f} s, which is under {MIN_SECONDS} s.")
         for part, length in enumerate(seconds)
-        if length < LEAST_SECONDS
+        if length < MIN_SECONDS
     ]
     return Scenes(scenes=[Scene(parts=parts) for parts in kept if parts], dropped=dropped)
 
@@ -58,8 +58,8 @@ class Labeller:
     def without_crowds(self, before: Scenes) -> Scenes:
         def label(scene: Scene) -> Outcome:
             people = questions.count_people(self.captioner, self.folder, scene.parts)
-            if people > MOST_PEOPLE:
-                return [Dropped(parts=scene.parts, reason=f"It shows {people} people, which is over {MOST_PEOPLE}.")]
+            if people > MAX_PEOPLE:
+                return [Dropped(parts=scene.parts, reason=f"It shows {people} people, which is over {MAX_PEOPLE}.")]
             return [scene.model_copy(update={"people": people})]
 
         return self._each(before, label)

@@ -8,10 +8,10 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from fw_core.dataset import Manifest
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.files import atomic
+from fw_core.store.dataset import Manifest
+from fw_core.store.digest import digest
+from fw_core.store.files import atomic
 
 Kind = TypeVar("Kind", bound=Manifest)
 

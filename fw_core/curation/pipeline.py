@@ -8,22 +8,22 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from fw_core import splitting, video_file
-from fw_core.captioner import Captioner
-from fw_core.clip import Clip
 from fw_core.curation.cluster import cluster
 from fw_core.curation.encode import Encoder
 from fw_core.curation.labelling import Labeller, without_short
 from fw_core.curation.manifests import Clustered, Scene, Scenes, Split, VideoFolder
 from fw_core.curation.split import split
 from fw_core.curation.stages import STAGES
-from fw_core.dataset import VIDEOS, Encoded
-from fw_core.digest import file_digest
 from fw_core.errors import FilmWeaverError
+from fw_core.media import splitting, video_file
+from fw_core.media.video import is_video
 from fw_core.progress import Progress
-from fw_core.store import Store
-from fw_core.video import is_video
-from fw_core.weave.pipeline import Base
+from fw_core.retrieval.clip import Clip
+from fw_core.store.dataset import VIDEOS, Encoded
+from fw_core.store.digest import file_digest
+from fw_core.store.store import Store
+from fw_core.vision.captioner import Captioner
+from fw_core.weave.hunyuan.pipeline import Base
 
 
 class Curated(BaseModel):

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from fw_core.captioner import Captioner
 from fw_core.curation.manifests import VideoFolder
 from fw_core.curation.split import FRAMES, MIDDLE
+from fw_core.vision.captioner import Captioner
 
 _TAG = re.compile(r"\[(?:character ?)?(\d+)\]", re.I)
-_MOST_CHARACTERS = 8  # people, and animals or things that act
+_MAX_CHARACTERS = 8  # people, and animals or things that act
 _CAPTION_RULES = (
     "A caption is a few plain sentences that give the framing and any camera movement, who is where and what they do, "
     "the setting, and the light and colours. It stands alone: it never mentions another shot, a frame or an image. "
@@ -49,7 +49,7 @@ class Count(_Answer):
 
 
 class Captions(_Answer):
-    characters: Annotated[list[str], Field(max_length=_MOST_CHARACTERS)]
+    characters: Annotated[list[str], Field(max_length=_MAX_CHARACTERS)]
     captions: list[str]
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from fw_core import splitting, video
 from fw_core.curation.manifests import Part, Split, VideoFolder
-from fw_core.files import atomic
+from fw_core.media import splitting, video
 from fw_core.progress import Progress, reported
+from fw_core.store.files import atomic
 
 FRAMES = 3  # near each part's start, at its middle and near its end
 MIDDLE = FRAMES // 2

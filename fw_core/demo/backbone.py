@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fw_core.demo import vocabulary
 from fw_core.demo.codec import CELLS, CHANNELS, DemoCodec
-from fw_core.digest import digest
+from fw_core.store.digest import digest
 from fw_core.weave.backbone import Sampler, WeaveBackbone, describe
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Text

@@ -3,7 +3,7 @@
 from fw_core.demo import backbone as demo
 from fw_core.weave.backbone import WeaveBackbone
 from fw_core.weave.checkpoint import Checkpoint
-from fw_core.weave.diffusers_sampler import DiffusersSampler
+from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 
 
 def headless_demo(checkpoint: Checkpoint | None = None, size: int = demo.SIZE) -> WeaveBackbone:

@@ -18,19 +18,19 @@ from fw_core.training.samples import write_sample
 from fw_core.training.state import claim_folder
 from fw_core.training.transformer import fresh_transformer, train_transformer
 from fw_core.weave.checkpoint import Checkpoint, Header
-from fw_core.weave.diffusers_driver import DiffusersDriver
+from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver
+from fw_core.weave.hunyuan.weight_names import to_diffusers, to_host
 from fw_core.weave.layout import FRAMES_PER_LATENT
-from fw_core.weave.weight_names import to_diffusers, to_host
 
 _SAMPLE = ("Wide shot. A ball circles.", "Close-up. The ball and a box bob.")
-_MOST_NOISE = 0.5  # the decoder learns to draw clean outlines from latents as imperfect as sampled ones
+_MAX_NOISE = 0.5  # the decoder learns to draw clean outlines from latents as imperfect as sampled ones
 
 
 def _decoder_loss(codec: nn.Module, step: int, batch: int, rng: torch.Generator) -> Tensor:
     scenes, takes = Scenes.draw(batch, rng), Takes.draw(draw_casts(batch, rng), rng, changing=0.2)
     latents = shot_latents(scenes, takes, 2, 2, opens=step % 4 == 0)
     frames = torch.arange(2 * FRAMES_PER_LATENT, 3 * FRAMES_PER_LATENT) + 1.0
-    level = torch.rand(batch, 1, 1, 1, 1, generator=rng) * _MOST_NOISE
+    level = torch.rand(batch, 1, 1, 1, 1, generator=rng) * _MAX_NOISE
     previous, current = (latents + level * torch.randn(latents.shape, generator=rng)).unbind(2)
     if step % 8 == 0:  # a shot's first latent is a still, decoded as its own predecessor
         current, frames = previous, torch.full_like(frames, 2 * FRAMES_PER_LATENT)

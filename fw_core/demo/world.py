@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fw_core.demo.vocabulary import FRAMINGS, HUES, MOTIONS, SHAPES, UNSAID
-from fw_core.pictures import Picture, from_floats
+from fw_core.media.pictures import Picture, from_floats
 
 LOOP_FRAMES = 80
 EASE_FRAMES = 24

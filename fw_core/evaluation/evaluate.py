@@ -10,18 +10,19 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from fw_core.clip import Clip
 from fw_core.errors import FilmWeaverError
 from fw_core.evaluation import quality
 from fw_core.evaluation.consistency import Group, alignment, consistency, shortfalls
 from fw_core.evaluation.finders import Box, Finder
-from fw_core.faults import Kind, gravity, in_words
-from fw_core.film import Film, KeyedShot, Shot
-from fw_core.judge import Verdict, judge
-from fw_core.pages import inline
-from fw_core.pictures import Picture
+from fw_core.export.pages import inline
+from fw_core.film.film import Film, KeyedShot
+from fw_core.film.shot import Shot
+from fw_core.media.pictures import Picture
 from fw_core.progress import Progress, reported, silent
-from fw_core.store import Store
+from fw_core.retrieval.clip import Clip
+from fw_core.store.store import Store
+from fw_core.vision.faults import Kind, gravity, in_words
+from fw_core.vision.judge import Verdict, judge
 
 METRICS = {
     "aesthetics": "Aesthetics, on MovieBench's scale",

@@ -9,14 +9,14 @@ import torch
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
-from fw_core.captioner import Captioner, Unanswered
 from fw_core.downloads import fetching
 from fw_core.errors import FilmWeaverError
-from fw_core.pictures import Picture
+from fw_core.media.pictures import Picture
+from fw_core.vision.captioner import Captioner, Unanswered
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, from 0 to 1
 DETECTOR = "google/owlvit-base-patch32"
-_LEAST_SCORE = 0.02  # long descriptions score low even where they fit
+_MIN_SCORE = 0.02  # long descriptions score low even where they fit
 _SAME_BOX = 0.5  # intersection over union
 _SIDE = 768
 _QUESTION = (
@@ -65,7 +65,7 @@ def assigned(scores: torch.Tensor, boxes: torch.Tensor) -> list[Box | None]:
     from torchvision.ops import box_iou
 
     scores, found = scores.clone(), list[Box | None]([None] * scores.shape[1])
-    while scores.max() >= _LEAST_SCORE:
+    while scores.max() >= _MIN_SCORE:
         box, character = divmod(int(scores.argmax()), scores.shape[1])
         left, top, right, bottom = boxes[box].clamp(0, 1).tolist()
         found[character] = left, top, right, bottom

@@ -6,13 +6,13 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Film, Role
-from fw_core.footage import as_shot, store_file
-from fw_core.keyframes import with_keyframes
+from fw_core.film.film import Film, Role
+from fw_core.media.video import is_video
 from fw_core.progress import Progress, reported
+from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.script.plan import Plan
-from fw_core.store import Store
-from fw_core.video import is_video
+from fw_core.store.footage import as_shot, store_file
+from fw_core.store.store import Store
 
 
 def shot_files(folder: Path) -> list[Path]:

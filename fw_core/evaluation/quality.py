@@ -12,12 +12,12 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from fw_core.clip import HUB_PREFIX, load_clip
 from fw_core.errors import FilmWeaverError
 from fw_core.extras import require
-from fw_core.film import Shot
-from fw_core.pictures import Picture
-from fw_core.store import Store
+from fw_core.film.shot import Shot
+from fw_core.media.pictures import Picture
+from fw_core.retrieval.clip import HUB_PREFIX, load_clip
+from fw_core.store.store import Store
 
 FRAMES = 25  # of each shot
 HEAD_FILE = "sa_0_4_vit_l_14_linear.pth"

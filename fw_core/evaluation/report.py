@@ -11,10 +11,10 @@ import torch
 from PIL import Image, ImageDraw
 
 from fw_core.evaluation.evaluate import METRICS, Evaluation
-from fw_core.faults import as_json
-from fw_core.pages import inline, write_page
+from fw_core.export.pages import inline, write_page
+from fw_core.vision.faults import as_json
 
-_MAP_SIDE, _MOST_CELL, _LEGIBLE = 720, 44, 22
+_MAP_SIDE, _MAX_CELL, _LEGIBLE = 720, 44, 22
 _UNLIKE, _ALIKE = (226, 110, 60), (240, 244, 248)
 
 
@@ -24,7 +24,7 @@ def _similarity_map(result: Evaluation) -> str:
     similarities, count = (embeddings @ embeddings.T).numpy(), len(embeddings)
     shade = (similarities - similarities.min()) / max(1 - similarities.min(), 1e-6)
     colours = np.add(_UNLIKE, shade.clip(0, 1)[..., None] * np.subtract(_ALIKE, _UNLIKE)).astype(np.uint8)
-    cell = min(max(_MAP_SIDE // (count + 1), 1), _MOST_CELL)
+    cell = min(max(_MAP_SIDE // (count + 1), 1), _MAX_CELL)
     framed = Image.fromarray(np.pad(colours, ((1, 0), (1, 0), (0, 0)), constant_values=255))
     image = framed.resize((cell * (count + 1),) * 2, Image.Resampling.NEAREST)
     draw = ImageDraw.Draw(image)

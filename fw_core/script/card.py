@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from fw_core.faults import Fault
-from fw_core.film import KeyedShot
+from fw_core.film.film import KeyedShot
 from fw_core.script.casting import Slot
 from fw_core.script.plan import PlannedShot
-from fw_core.script.takes import Take
+from fw_core.store.takes import Take
+from fw_core.vision.faults import Fault
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fw_core.caches import ShotCache
-from fw_core.film import Film, Keyframe
-from fw_core.queries import queries
-from fw_core.retrieval import AS_GOOD, FAIR_MATCH, Embeddings, coverage, distinct, retrieve
+from fw_core.film.caches import ShotCache
+from fw_core.film.film import Film, Keyframe
+from fw_core.retrieval.queries import queries
+from fw_core.retrieval.ranking import AS_GOOD, FAIR_MATCH, Embeddings, coverage, distinct, retrieve
 from fw_core.script.plan import Beat, Member
 
-_USUAL_SLOTS = 3  # the paper's
+_DEFAULT_SLOTS = 3  # the paper's
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Casting:
                 fresh = [frame for frame in good if frame.shot == good[0].shot and frame.image not in slots]
                 for keyframe in fresh[:1]:
                     add(keyframe, member.name)
-        room = min(max(_USUAL_SLOTS, len(slots) + 1), most) - len(slots)
+        room = min(max(_DEFAULT_SLOTS, len(slots) + 1), most) - len(slots)
         for keyframe in self._scenery(beat, members, set(slots), room):
             add(keyframe, "scenery" if members else "retrieved")
         for member in members:

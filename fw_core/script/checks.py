@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 
-from fw_core.backbone import Backbone
-from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError, ShotError
-from fw_core.render import checked_prompt, chunk_lengths, frames_in, require_mode
+from fw_core.film.caches import Mode
+from fw_core.film.prompt import checked_prompt
+from fw_core.sampling.backbone import Backbone
+from fw_core.sampling.render import chunk_lengths, frames_in, require_mode
 from fw_core.script.plan import Plan, PlannedShot
 
 
@@ -49,9 +50,9 @@ def check_shot(backbone: Backbone, plan: Plan, shot: PlannedShot, may_retrieve: 
     for beat in shot.beats:
         checked_prompt(plan.prompt_of(beat))
         given = max(given, len({*shot.pin, *(member.images[0] for member in plan.members(beat) if member.images)}))
-    if given > about.most_references:
+    if given > about.max_references:
         raise FilmWeaverError(
-            f"Its pins and cast images come to {given}, but {about.name} takes {about.most_references}. Remove some."
+            f"Its pins and cast images come to {given}, but {about.name} takes {about.max_references}. Remove some."
         )
     keyframes = bool(given) or (may_retrieve and takes_keyframes(backbone, shot))
     require_mode(Mode.of(shot=keyframes, temporal=bool(shot.image)), about)

@@ -10,10 +10,10 @@ from textwrap import shorten
 from pydantic import BaseModel, Field, RootModel
 
 from fw_core.errors import FilmWeaverError
+from fw_core.script.formats.yaml_file import parse_json
 from fw_core.script.outline import Followed, Outline
 from fw_core.script.plan import Plan
 from fw_core.script.schema import Choice, Source
-from fw_core.yaml_file import parse_json
 
 OUTLINE_KEY = "$outline"  # no id can have this form
 _Choices = RootModel[dict[str, Choice]]

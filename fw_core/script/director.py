@@ -5,29 +5,34 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice, pairwise
 
-from fw_core import drift, holding, keyframes
-from fw_core.backbone import Model
-from fw_core.caches import TemporalCache
-from fw_core.clip import Clip
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Film, KeyedShot, Keyframe, Role, Shot
-from fw_core.footage import Still
-from fw_core.judge import OnFaults, judge, watcher
+from fw_core.film.caches import TemporalCache
+from fw_core.film.film import Film, KeyedShot, Keyframe, Role
+from fw_core.film.footage import Still
+from fw_core.film.prompt import checked_prompt
+from fw_core.film.shot import Shot
 from fw_core.progress import Progress, part_of, silent
-from fw_core.prompts import AHEAD
-from fw_core.render import Rendered, checked_prompt, render
-from fw_core.retrieval import Embeddings
-from fw_core.script import takes
+from fw_core.retrieval import keyframes
+from fw_core.retrieval.clip import Clip
+from fw_core.retrieval.ranking import Embeddings
+from fw_core.sampling import drift, holding
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.prompt_encoding import AHEAD
+from fw_core.sampling.render import Rendered, render
+from fw_core.script import history
 from fw_core.script.card import Card
 from fw_core.script.casting import Casting, Slot, shot_cache
 from fw_core.script.checks import beat_ends, check_shot, in_shot, takes_keyframes
+from fw_core.script.history import History
 from fw_core.script.judging import best_take
 from fw_core.script.plan import Plan, PlannedShot
 from fw_core.script.schema import Source
-from fw_core.script.takes import History, Inputs, Take
-from fw_core.store import Store
+from fw_core.store import takes
+from fw_core.store.digest import digest
+from fw_core.store.store import Store
+from fw_core.store.takes import Inputs, Take
 from fw_core.strict import nearest
+from fw_core.vision.judge import OnFaults, judge, watcher
 
 
 def ids_of(film: Film) -> list[str]:
@@ -104,11 +109,11 @@ class Director:
         pins = [self._picture(film, source) for source in shot.pin]
         pins = [pin for pin in pins if (pin.shot, pin.frame) not in barred]
         casting = Casting(self._embeddings, self._images.__getitem__, film, shot.new_scene, excluded)
-        most = self._model.backbone.description.most_references
+        most = self._model.backbone.description.max_references
         return [casting.slots(beat, self._plan.members(beat), pins, most) for beat in shot.beats]
 
     def _inputs(self, film: Film, shot: PlannedShot, slots: list[list[Slot]]) -> Inputs:
-        most = self._model.backbone.description.most_references
+        most = self._model.backbone.description.max_references
         return Inputs(
             model=self._made_by,
             prompts=[self._plan.prompt_of(beat) for beat in shot.beats],
@@ -122,7 +127,7 @@ class Director:
     def _is_new(self, shot: PlannedShot) -> bool:
         """Whether it differs from its last render in a way that is known before the shots in front of it are made."""
         old, now = (
-            takes.find_history(self._store, self._plan.history_of(shot)),
+            history.find_history(self._store, self._plan.history_of(shot)),
             self._inputs(Film(), replace(shot, image=None), []),
         )
         return not shot.lock and (old is None or old.inputs.model_copy(update={"image": None, "references": []}) != now)
@@ -179,18 +184,18 @@ class Director:
     ) -> tuple[list[str], dict[int, str]]:
         """Also records this render, for the next one to compare itself with."""
         key = self._plan.history_of(shot)
-        old = takes.find_history(self._store, key)
+        old = history.find_history(self._store, key)
         frames = [slot.keyframe for beat in slots for slot in beat]
         sources = {frame.image: self._ids[frame.shot - 1] if frame.shot else None for frame in frames}
         results = (old.takes if old else {}) | {number: shot.lock or inputs.key for number, inputs in asked.items()}
         new = History(inputs=asked[shot.take], take=shot.take, style=self._plan.style, sources=sources, takes=results)
         if not shot.lock:
-            takes.put_history(self._store, key, new)
-            return takes.changes(old, new, self._numbers) if old else ["new shot"], results
+            history.put_history(self._store, key, new)
+            return history.changes(old, new, self._numbers) if old else ["new shot"], results
         locked, known = self._locked[shot.id].inputs, (old.sources if old else {}) | sources
         drawn = {image: known.get(image) for beat in locked.references for image in beat}
         then = new.model_copy(update={"inputs": locked, "sources": drawn})
-        return takes.changes(then, new, self._numbers), results
+        return history.changes(then, new, self._numbers), results
 
     def render(
         self,

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from fw_core.faults import gravity
-from fw_core.film import Keyframe
-from fw_core.judge import judge
-from fw_core.queries import queries
-from fw_core.retrieval import AS_GOOD, Embeddings
+from fw_core.film.film import Keyframe
+from fw_core.retrieval.queries import queries
+from fw_core.retrieval.ranking import AS_GOOD, Embeddings
 from fw_core.script.plan import PlannedShot
-from fw_core.script.takes import Take
-from fw_core.store import Store
+from fw_core.store.store import Store
+from fw_core.store.takes import Take
+from fw_core.vision.faults import gravity
+from fw_core.vision.judge import judge
 
 
 def best_take(store: Store, embeddings: Embeddings, shot: PlannedShot, takes: Sequence[Take]) -> int:

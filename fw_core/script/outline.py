@@ -14,7 +14,7 @@ from itertools import count, groupby
 from pydantic import BaseModel, Field
 
 from fw_core.script.plan import Plan, PlannedShot, history_key, new_ids
-from fw_core.script.schema import MOST_SHOTS
+from fw_core.script.schema import MAX_SHOTS
 
 # Shares of words in common, above which two texts are taken for one shot.
 _ALIKE_ANYWHERE = 0.5
@@ -38,7 +38,7 @@ class Outline(BaseModel):
     film: str
     title: str = ""
     number: int = 1
-    shots: list[OutlinedShot] = Field(default=[], max_length=2 * MOST_SHOTS)
+    shots: list[OutlinedShot] = Field(default=[], max_length=2 * MAX_SHOTS)
 
     @property
     def standing(self) -> list[OutlinedShot]:
@@ -181,7 +181,7 @@ def follow(earlier: Outline, plan: Plan, chosen: Collection[str] = (), number: i
     renamed |= {earlier.shots[old].id: shots[new].id for new, old in pairs.items()}
     paired = set(pairs.values())
     gone = [shot for old, shot in enumerate(earlier.shots) if old not in paired and shot.id in chosen]
-    outlined += [shot.model_copy(update={"deleted": True}) for shot in gone[:MOST_SHOTS]]
+    outlined += [shot.model_copy(update={"deleted": True}) for shot in gone[:MAX_SHOTS]]
     outline = Outline(film=earlier.film, title=plan.title, number=number, shots=outlined)
     changed = {old: new for old, new in renamed.items() if old != new}
     return Followed(replace(plan, shots=tuple(shots)), outline, changed)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.footage import MOST_SECONDS
-from fw_core.script.schema import MOST_SHOTS, Source
+from fw_core.film.footage import MAX_SECONDS
+from fw_core.script.schema import MAX_SHOTS, Source
+from fw_core.store.digest import digest
 
-USUAL_SECONDS = 5.0
+DEFAULT_SECONDS = 5.0
 Lines = Callable[[], tuple[int, int]]  # finds a shot's first and last line in its script, counted from 1
 
 
@@ -26,8 +26,8 @@ class Defaults:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.seconds <= MOST_SECONDS:
-            raise FilmWeaverError(f"`seconds` is {self.seconds:g}. Set it between 0 and {MOST_SECONDS}.")
+        if not 0 <= self.seconds <= MAX_SECONDS:
+            raise FilmWeaverError(f"`seconds` is {self.seconds:g}. Set it between 0 and {MAX_SECONDS}.")
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,8 @@ class Plan:
     own_title: bool = True
 
     def __post_init__(self) -> None:
-        if len(self.shots) > MOST_SHOTS:
-            raise FilmWeaverError(
-                f"The film has {len(self.shots)} shots. Split it into parts of {MOST_SHOTS} or fewer."
-            )
+        if len(self.shots) > MAX_SHOTS:
+            raise FilmWeaverError(f"The film has {len(self.shots)} shots. Split it into parts of {MAX_SHOTS} or fewer.")
 
     def prompt_of(self, beat: Beat) -> str:
         """The style comes first, where a text encoder's limit cannot cut it off."""

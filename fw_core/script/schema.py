@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from fw_core.footage import MOST_SECONDS
-from fw_core.render import MOST_PROMPT_CHARACTERS, checked_prompt
-from fw_core.store import KEY
+from fw_core.film.footage import MAX_SECONDS
+from fw_core.film.prompt import MAX_PROMPT_CHARACTERS, checked_prompt
+from fw_core.script.formats.yaml_file import MAX_ITEMS
+from fw_core.store.store import KEY
 from fw_core.strict import Strict
-from fw_core.yaml_file import MOST_ITEMS
 
-MOST_SHOTS, MOST_BEATS, MOST_CAST, MOST_SOURCES, MOST_TAKES = MOST_ITEMS, 1000, 200, 100, 100
+MAX_SHOTS, MAX_BEATS, MAX_CAST, MAX_SOURCES, MAX_TAKES = MAX_ITEMS, 1000, 200, 100, 100
 SOCKET = re.compile(r"image\d+")  # how a script names an image that is wired to its node
 
 
@@ -36,8 +36,8 @@ def _checked_lock(text: str) -> str:
 
 
 Prompt = Annotated[str, AfterValidator(checked_prompt)]
-BestOf = Annotated[int, Field(ge=1, le=MOST_TAKES)]
-Seconds = Annotated[float, Field(gt=0, le=MOST_SECONDS), BeforeValidator(_without_unit)]
+BestOf = Annotated[int, Field(ge=1, le=MAX_TAKES)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_without_unit)]
 
 
 class Source(Strict):
@@ -58,7 +58,7 @@ class Source(Strict):
         return self
 
 
-Sources = Annotated[tuple[Source, ...], Field(max_length=MOST_SOURCES), BeforeValidator(_listed)]
+Sources = Annotated[tuple[Source, ...], Field(max_length=MAX_SOURCES), BeforeValidator(_listed)]
 
 
 class Choice(Strict):
@@ -88,7 +88,7 @@ class ScriptBeat(Strict):
 class ScriptShot(Choice):
     id: Annotated[str, AfterValidator(_checked_id)] | None = None
     prompt: Prompt | None = None
-    beats: list[ScriptBeat] = Field(default=[], max_length=MOST_BEATS)
+    beats: list[ScriptBeat] = Field(default=[], max_length=MAX_BEATS)
     seconds: Seconds | None = None
     seed: NonNegativeInt | None = None
     best_of: BestOf | None = None
@@ -113,7 +113,7 @@ class ScriptShot(Choice):
 
 class ScriptMember(Strict):
     description: Prompt
-    images: Annotated[tuple[str, ...], Field(max_length=MOST_SOURCES), BeforeValidator(_listed)] = ()
+    images: Annotated[tuple[str, ...], Field(max_length=MAX_SOURCES), BeforeValidator(_listed)] = ()
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
@@ -125,9 +125,9 @@ class Script(Strict):
     seed: int | None = None
     seconds: Seconds | None = None
     best_of: BestOf = 1
-    style: str = Field(default="", max_length=MOST_PROMPT_CHARACTERS)
-    cast: dict[str, ScriptMember] = Field(default={}, max_length=MOST_CAST)
-    shots: list[ScriptShot] = Field(min_length=1, max_length=MOST_SHOTS)
+    style: str = Field(default="", max_length=MAX_PROMPT_CHARACTERS)
+    cast: dict[str, ScriptMember] = Field(default={}, max_length=MAX_CAST)
+    shots: list[ScriptShot] = Field(min_length=1, max_length=MAX_SHOTS)
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from fw_core.strict import Strict
-from fw_core.weave import hunyuan
 from fw_core.weave.checkpoint import Architecture
+from fw_core.weave.hunyuan import defaults
 from fw_core.weave.recipe import Recipe
 
 DEMO = "demo"
@@ -31,7 +31,7 @@ class StepConfig(Strict):
     negatives: Share = 0.15
     shot_noise: Timesteps = (100, 400)
     temporal_noise: Timesteps = (0, 100)
-    shift: PositiveFloat = hunyuan.SHIFT
+    shift: PositiveFloat = defaults.SHIFT
     # Below this noise level the loss is on the clean latents, since an x0 model's velocity error has no bound there.
     full_weight_above: Share = 0.0
 
@@ -60,7 +60,7 @@ class OptimizerConfig(Strict):
 class TrainConfig(Strict):
     out: Path
     dataset: str
-    base: str = hunyuan.BASE
+    base: str = defaults.BASE
     lora_rank: PositiveInt | None = None
     architecture: Architecture | None = None
     recipe: Recipe = Recipe()

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from fw_core.dataset import VIDEOS, Encoded, Example, example_path
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
+from fw_core.store.dataset import VIDEOS, Encoded, Example, example_path
+from fw_core.store.digest import digest
 from fw_core.training.examples import Examples, Slots
 from fw_core.weave.denoiser import Text
 from fw_core.weave.layout import CHUNK_LATENTS, PAST_LATENTS

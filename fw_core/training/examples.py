@@ -7,13 +7,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from fw_core.caches import Mode
+from fw_core.film.caches import Mode
 from fw_core.training.config import TrainConfig
 from fw_core.weave.denoiser import Text
 from fw_core.weave.layout import CHUNK_LATENTS, KEYFRAMES, PAST_LATENTS
 
 # How many latents sampling has behind it: after an image, then after each chunk.
-_USUAL_PASTS = range(1, PAST_LATENTS + 1, CHUNK_LATENTS)
+_DEFAULT_PASTS = range(1, PAST_LATENTS + 1, CHUNK_LATENTS)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def slots_at(step: int, config: TrainConfig) -> Slots:
     past = 0
     if rng.random() >= 1 - config.step.with_temporal_cache:
         # Users' footage, and a chunk shortened for a beat, can leave any length.
-        past = rng.choice(_USUAL_PASTS) if rng.random() < 0.75 else rng.randint(1, PAST_LATENTS)
+        past = rng.choice(_DEFAULT_PASTS) if rng.random() < 0.75 else rng.randint(1, PAST_LATENTS)
     return Slots(keyframes, past, lot=rng.random())
 
 

@@ -16,13 +16,13 @@ from fw_core.training.lora import add_lora, lora_weights
 from fw_core.training.samples import write_sample
 from fw_core.training.state import claim_folder
 from fw_core.training.transformer import train_transformer
-from fw_core.weave import hunyuan
 from fw_core.weave.checkpoint import Checkpoint, Header
 from fw_core.weave.denoiser import Text
-from fw_core.weave.diffusers_driver import DiffusersDriver
-from fw_core.weave.diffusers_sampler import DiffusersSampler
-from fw_core.weave.pipeline import Base, architecture_of
-from fw_core.weave.weight_names import to_host
+from fw_core.weave.hunyuan import defaults
+from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver
+from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
+from fw_core.weave.hunyuan.pipeline import Base, architecture_of
+from fw_core.weave.hunyuan.weight_names import to_host
 
 _SAMPLE_SHOTS = 2
 
@@ -81,9 +81,9 @@ class FineTune:
     def _sample(self, checkpoint: Checkpoint) -> None:
         scenes = [list(scene) for _, scene in groupby(self._footage.entries, lambda entry: entry.scene)]
         entries = max(scenes, key=lambda scene: min(len(scene), _SAMPLE_SHOTS))[:_SAMPLE_SHOTS]
-        sampler = DiffusersSampler(lambda: self.driver, "live", hunyuan.STEPS, hunyuan.SHIFT)
+        sampler = DiffusersSampler(lambda: self.driver, "live", defaults.STEPS, defaults.SHIFT)
         if self._config.fsdp:  # a shard cannot run alone
-            sampler = DiffusersSampler.of(checkpoint, hunyuan.STEPS, hunyuan.SHIFT, dtype=self._dtype)
+            sampler = DiffusersSampler.of(checkpoint, defaults.STEPS, defaults.SHIFT, dtype=self._dtype)
         backbone = self._base.backbone(self._config.recipe, _Captions(entries), sampler, *entries[0].size)
         prompts = [entry.example.caption for entry in entries]
         with start(self._config).autocast():

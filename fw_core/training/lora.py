@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from fw_core.weave.checkpoint import Architecture
+from fw_core.weave.hunyuan.weight_names import pairs
 from fw_core.weave.lora import LORA_STAMP_KEY, named
-from fw_core.weave.weight_names import pairs
 
 _ADAPTER = "default"
 

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from fw_core.backbone import Backbone, Model
-from fw_core.clip import load_clip
-from fw_core.export import export
-from fw_core.film import Film
+from fw_core.export.joining import export
+from fw_core.film.film import Film
+from fw_core.retrieval.clip import load_clip
+from fw_core.sampling.backbone import Backbone, Model
 from fw_core.script.director import Director
 from fw_core.script.plan import Plan, plain_shot, with_ids
-from fw_core.store import Store
+from fw_core.store.store import Store
 
 _SECONDS = 2  # so that each shot has a join, and all four modes are seen
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.distributed.tensor import DTensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.files import atomic
+from fw_core.store.files import atomic
 from fw_core.training.config import TrainConfig
 
 # These change how a run is carried out, and not what it learns.

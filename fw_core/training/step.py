@@ -8,7 +8,7 @@ from fw_core.training.examples import Examples
 from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, add_noise, shifted
 from fw_core.weave.recipe import Recipe
 
-_LEAST_SIGMA = 1e-3
+_MIN_SIGMA = 1e-3
 
 
 def with_negatives(keyframes: Tensor, irrelevant: Tensor, chance: float, rng: torch.Generator) -> Tensor:
@@ -49,7 +49,7 @@ class TrainingStep(nn.Module):
         chunk = examples.chunk.to(device, torch.float32)
         # One noise level from each of `batch` equal strata, which steadies the gradient.
         strata = (torch.randperm(len(chunk), generator=rng) + torch.rand(len(chunk), generator=rng)) / len(chunk)
-        sigma = shifted(strata, shift or config.shift).clamp(min=_LEAST_SIGMA).to(device)
+        sigma = shifted(strata, shift or config.shift).clamp(min=_MIN_SIGMA).to(device)
         timestep = sigma * TIMESTEPS
         noise = torch.randn(chunk.shape, generator=rng).to(chunk)
         noisy = add_noise(chunk, noise, timestep.view(-1, 1, 1, 1, 1))

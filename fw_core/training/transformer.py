@@ -11,7 +11,7 @@ from fw_core.training.examples import Footage, slots_at
 from fw_core.training.loop import fit
 from fw_core.training.step import TrainingStep
 from fw_core.weave.checkpoint import Architecture
-from fw_core.weave.diffusers_driver import build_transformer
+from fw_core.weave.hunyuan.diffusers_driver import build_transformer
 
 
 @torch.no_grad()

@@ -9,13 +9,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from fw_core.backbone import ChunkRequest, Decoded, Description, OnStep
-from fw_core.caches import Mode
-from fw_core.digest import digest
-from fw_core.film import Format
-from fw_core.pictures import contain, to_floats
-from fw_core.prompts import Prompts
-from fw_core.store import Tensors
+from fw_core.film.caches import Mode
+from fw_core.film.shot import Format
+from fw_core.media.pictures import contain, to_floats
+from fw_core.sampling.backbone import ChunkRequest, Decoded, Description, OnStep
+from fw_core.sampling.prompt_encoding import Prompts
+from fw_core.store.digest import digest
+from fw_core.store.store import Tensors
 from fw_core.weave.denoiser import Denoiser, Text, add_noise
 from fw_core.weave.layout import CHUNK_LATENTS, FRAMES_PER_LATENT, KEYFRAMES, PAST_LATENTS
 from fw_core.weave.recipe import Recipe
@@ -71,7 +71,7 @@ def describe(name: str, width: int, height: int, steps: int, codec: str, trained
         name=name if trained else f"{name} without FilmWeaver weights",
         format=Format(width, height, FPS),
         size_multiple=SIZE_MULTIPLE,
-        most_references=KEYFRAMES,
+        max_references=KEYFRAMES,
         steps=steps,
         codec=codec,
         modes=frozenset(Mode if trained else [Mode.NO_CACHE]),

@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.files import atomic
+from fw_core.store.files import atomic
 from fw_core.strict import Strict
 from fw_core.weave.lora import LORA_STAMP_KEY
 from fw_core.weave.recipe import STAMP_KEY, Recipe, read_stamp, stamp

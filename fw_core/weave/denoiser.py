@@ -12,7 +12,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from fw_core.weave.exchange import Exchange, Record, Replay
+from fw_core.weave.exchange import KVCache, Record, Replay
 from fw_core.weave.layout import Tokens, context_tokens, join, pack, unpack
 from fw_core.weave.recipe import Recipe
 
@@ -30,7 +30,7 @@ class Text:
 class Driver(Protocol):
     """One pass of a HunyuanVideo transformer over tokens at free positions. Gives patches of the same shape."""
 
-    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, exchange: Exchange | None) -> Tensor: ...
+    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, exchange: KVCache | None) -> Tensor: ...
 
 
 def add_noise(latents: Tensor, noise: Tensor, timestep: Tensor | float) -> Tensor:

@@ -63,4 +63,4 @@ class Replay:
         yield partial(_with_context, (keys, values))
 
 
-Exchange = Record | Replay
+KVCache = Record | Replay

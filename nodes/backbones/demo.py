@@ -13,8 +13,8 @@ from torch import Tensor
 
 from fw_core.demo import backbone as demo
 from fw_core.demo.codec import PREVIEW_BIAS, PREVIEW_MATRIX
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
+from fw_core.store.digest import digest
 from fw_core.weave.backbone import SIZE_MULTIPLE, WeaveBackbone
 from fw_core.weave.checkpoint import Architecture, Checkpoint
 from fw_core.weave.layout import PATCH

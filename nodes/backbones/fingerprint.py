@@ -15,8 +15,8 @@ import torch
 from comfy.weight_adapter import WeightAdapterBase
 from comfy_execution.graph_utils import is_link
 
-from fw_core.digest import digest
 from fw_core.progress import reported
+from fw_core.store.digest import digest
 
 from ..host import ProgressBar, is_stock
 from .model_files import content_digest, input_files, is_lora, model_files, was_replaced

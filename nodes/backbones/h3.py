@@ -13,12 +13,12 @@ import node_helpers
 import torch
 from comfy_api.latest import io
 
-from fw_core.backbone import ChunkRequest, Description, OnStep
-from fw_core.digest import digest
-from fw_core.film import Format
-from fw_core.pictures import to_floats
-from fw_core.store import Tensors
-from fw_core.video import SAMPLE_RATE
+from fw_core.film.shot import Format
+from fw_core.media.pictures import to_floats
+from fw_core.media.video import SAMPLE_RATE
+from fw_core.sampling.backbone import ChunkRequest, Description, OnStep
+from fw_core.store.digest import digest
+from fw_core.store.store import Tensors
 
 from .public import Grid, PublicBackbone, StoringVae, length_input
 from .sampler import HostSampler, Sampling, recipe_input

@@ -5,9 +5,9 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from fw_core.weave import hunyuan
 from fw_core.weave.backbone import SIZE_MULTIPLE, WeaveBackbone, describe
 from fw_core.weave.denoiser import Text
+from fw_core.weave.hunyuan import defaults
 from fw_core.weave.recipe import STAMP_KEY, Recipe, read_stamp
 
 from .fingerprint import original_weight
@@ -22,20 +22,20 @@ def inputs() -> list[Any]:
         io.Model.Input("model", tooltip="HunyuanVideo text-to-video, with a FilmWeaver checkpoint or LoRA."),
         io.Clip.Input("clip", tooltip="From DualCLIPLoader, with type hunyuan_video."),
         io.Vae.Input("vae", tooltip="HunyuanVideo's VAE."),
-        *size_inputs(hunyuan.WIDTH, hunyuan.HEIGHT, SIZE_MULTIPLE),
+        *size_inputs(defaults.WIDTH, defaults.HEIGHT, SIZE_MULTIPLE),
         io.Float.Input(
-            "guidance", default=hunyuan.GUIDANCE, min=0, max=100, step=0.1, tooltip="The embedded guidance scale."
+            "guidance", default=defaults.GUIDANCE, min=0, max=100, step=0.1, tooltip="The embedded guidance scale."
         ),
-        *Sampling(hunyuan.STEPS).inputs(),
+        *Sampling(defaults.STEPS).inputs(),
     ]
 
 
 class _Vae:
-    decode_latents = hunyuan.DECODE_LATENTS
+    decode_latents = defaults.DECODE_LATENTS
 
     def __init__(self, vae: Any, identity: str, scaling: Any, width: int, height: int) -> None:
         self._vae, self._scaling = vae, scaling
-        self.identity, self.latent_shape = identity, hunyuan.latent_shape(width, height)
+        self.identity, self.latent_shape = identity, defaults.latent_shape(width, height)
 
     @as_a_node()
     def encode(self, frames: Tensor) -> Tensor:
@@ -90,5 +90,5 @@ def load(wiring: Wiring) -> WeaveBackbone:
     recipe, size = _recipe(model), (settings["width"], settings["height"])
     sampler = WeaveSampler(HostSampler(wiring, [model], settings), wiring.identity("model"), settings["guidance"])
     codec = _Vae(vae, wiring.identity("vae"), model.get_model_object("latent_format"), *size)
-    description = describe(hunyuan.NAME, size[0], size[1], sampler.steps, codec.identity, trained=recipe is not None)
+    description = describe(defaults.NAME, size[0], size[1], sampler.steps, codec.identity, trained=recipe is not None)
     return WeaveBackbone(description, recipe or Recipe(), codec, _TextEncoders(clip, wiring.identity("clip")), sampler)

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from comfy_api.latest import io
 
-from fw_core.backbone import ChunkRequest, Description, OnStep
-from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Format
-from fw_core.pictures import Picture, contain, to_floats
-from fw_core.store import Tensors
-from fw_core.video import SAMPLE_RATE
+from fw_core.film.caches import Mode
+from fw_core.film.shot import Format
+from fw_core.media.pictures import Picture, contain, to_floats
+from fw_core.media.video import SAMPLE_RATE
+from fw_core.sampling.backbone import ChunkRequest, Description, OnStep
+from fw_core.store.store import Tensors
 
 from .public import Grid, PublicBackbone, StoringVae, length_input, negative_input
 from .sampler import HostSampler, Sampling, recipe_input
@@ -76,7 +76,7 @@ class Ltx(PublicBackbone):
             "LTX-2",
             Format(wiring.settings["width"], wiring.settings["height"], Fraction(_FPS)),
             _SIZE_MULTIPLE,
-            most_references=6,
+            max_references=6,
             steps=sampler.steps,
             codec=wiring.identity("vae", "audio_vae"),
             modes=frozenset(Mode if with_lora else [Mode.NO_CACHE, Mode.TEMPORAL_ONLY]),

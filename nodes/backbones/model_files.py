@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 import folder_paths
 import torch
 
-from fw_core.digest import digest, file_digest
+from fw_core.store.digest import digest, file_digest
 
 from ..host import ProgressBar, open_store
 

@@ -12,18 +12,18 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from fw_core.backbone import ChunkRequest, Decoded, Description, OnStep
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.prompts import Prompts
-from fw_core.store import Tensors
+from fw_core.sampling.backbone import ChunkRequest, Decoded, Description, OnStep
+from fw_core.sampling.prompt_encoding import Prompts
+from fw_core.store.digest import digest
+from fw_core.store.store import Tensors
 
 from .sampler import HostSampler
 from .vram import as_a_node, on_edge_device
 from .wiring import Wiring
 
 _CODE_VERSION = 1  # raise it when the same inputs would give another chunk
-_MOST_FRAMES = 1000
+_MAX_FRAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def length_input(default: int, grid: Grid, overlap: int) -> Any:
         "clip_frames",
         default=default,
         min=overlap + grid.step,
-        max=_MOST_FRAMES,
+        max=_MAX_FRAMES,
         step=grid.step,
         advanced=True,
         tooltip=f"Frames sampled at once, of which up to {overlap} repeat the past. It was trained at {default}.",
@@ -79,8 +79,8 @@ class PublicBackbone(ABC):
         self.audio_vae: Any = settings.get("audio_vae")
         self.length: int = settings["clip_frames"]
         least = self.most_overlap + self.grid.step
-        if not least <= self.length <= _MOST_FRAMES or self.grid.floor(self.length) != self.length:
-            nearest = self.grid.floor(min(max(self.length, least), _MOST_FRAMES))
+        if not least <= self.length <= _MAX_FRAMES or self.grid.floor(self.length) != self.length:
+            nearest = self.grid.floor(min(max(self.length, least), _MAX_FRAMES))
             raise FilmWeaverError(
                 f"{description.name} cannot sample {self.length} frames. Set `clip_frames` to {nearest}."
             )

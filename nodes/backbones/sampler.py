@@ -9,14 +9,14 @@ import comfy.samplers
 import latent_preview
 from comfy_api.latest import io
 
-from fw_core.backbone import OnStep
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
+from fw_core.sampling.backbone import OnStep
+from fw_core.store.digest import digest
 
 from .vram import as_a_node
 from .wiring import Wiring
 
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,7 @@ class Sampling:
         choices, as_stock = comfy.samplers.KSampler, {"advanced": True, "tooltip": "As in KSampler."}
         guided = "How closely to follow the prompt. At 1 the negative prompt is not used, and steps take half as long."
         return [
-            io.Int.Input(
-                "steps", default=self.steps, min=1, max=_MOST_STEPS, tooltip="Denoising steps for each chunk."
-            ),
+            io.Int.Input("steps", default=self.steps, min=1, max=_MAX_STEPS, tooltip="Denoising steps for each chunk."),
             *([io.Float.Input("cfg", default=self.cfg, min=0, max=100, step=0.1, tooltip=guided)] if self.cfg else []),
             io.Combo.Input("sampler", choices.SAMPLERS, default=self.sampler, **as_stock),
             io.Combo.Input("scheduler", choices.SCHEDULERS, default=self.scheduler, **as_stock),
@@ -72,8 +70,8 @@ class HostSampler:
     ) -> None:
         self.experts = [_shifted(model, shift) for model in experts]
         self.cfg: float = settings.get("cfg", 1.0)
-        if not 1 <= settings["steps"] <= _MOST_STEPS:  # a wired value skips the widget's check
-            raise FilmWeaverError(f"`steps` is {settings['steps']}. Set it between 1 and {_MOST_STEPS}.")
+        if not 1 <= settings["steps"] <= _MAX_STEPS:  # a wired value skips the widget's check
+            raise FilmWeaverError(f"`steps` is {settings['steps']}. Set it between 1 and {_MAX_STEPS}.")
         self._sampler = wiring.sampler or comfy.samplers.sampler_object(settings["sampler"])
         self._sigmas = wiring.sigmas
         if self._sigmas is None:

@@ -15,11 +15,11 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from fw_core.backbone import ChunkRequest, OnStep
-from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError
-from fw_core.pictures import contain, to_floats
-from fw_core.store import Tensors
+from fw_core.film.caches import Mode
+from fw_core.media.pictures import contain, to_floats
+from fw_core.sampling.backbone import ChunkRequest, OnStep
+from fw_core.store.store import Tensors
 
 from . import wan
 from .model_files import content_digest

@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
-from fw_core.backbone import ChunkRequest, OnStep
-from fw_core.caches import Mode
 from fw_core.errors import FilmWeaverError
-from fw_core.pictures import contain, to_floats
-from fw_core.store import Tensors
+from fw_core.film.caches import Mode
+from fw_core.media.pictures import contain, to_floats
+from fw_core.sampling.backbone import ChunkRequest, OnStep
+from fw_core.store.store import Tensors
 
 from . import wan
 from .public import PublicBackbone, StoringVae

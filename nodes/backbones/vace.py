@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from comfy_api.latest import io
 
-from fw_core.backbone import ChunkRequest, OnStep
-from fw_core.pictures import contain, to_floats
-from fw_core.store import Tensors
+from fw_core.media.pictures import contain, to_floats
+from fw_core.sampling.backbone import ChunkRequest, OnStep
+from fw_core.store.store import Tensors
 
 from . import wan
 from .public import PublicBackbone, StoringVae

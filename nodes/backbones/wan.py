@@ -9,9 +9,9 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from fw_core.backbone import Description
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Format
+from fw_core.film.shot import Format
+from fw_core.sampling.backbone import Description
 
 from .public import Grid, length_input, negative_input
 from .wiring import Wiring, is_a, size_inputs
@@ -35,13 +35,13 @@ def inputs(overlap: int) -> list[Any]:
     ]
 
 
-def describe(wiring: Wiring, name: str, steps: int, most_references: int, **modes: Any) -> Description:
+def describe(wiring: Wiring, name: str, steps: int, max_references: int, **modes: Any) -> Description:
     wiring.checked("clip", lambda clip: is_a(clip.cond_stage_model, "WanT5Model"), "umT5-XXL, loaded with type wan")
     wiring.checked(
         "vae", lambda vae: is_a(vae.first_stage_model, "WanVAE") and vae.latent_channels == 16, "the Wan 2.1 VAE"
     )
     form = Format(wiring.settings["width"], wiring.settings["height"], Fraction(16))
-    return Description(name, form, _SIZE_MULTIPLE, most_references, steps, wiring.identity("vae"), **modes)
+    return Description(name, form, _SIZE_MULTIPLE, max_references, steps, wiring.identity("vae"), **modes)
 
 
 def is_plain(model: Any, channels: int) -> bool:

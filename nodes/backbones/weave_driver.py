@@ -12,11 +12,11 @@ from comfy.patcher_extension import WrappersMP
 from comfy_api.torch_helpers.torch_compile import TORCH_COMPILE_KWARGS, set_torch_compile_wrapper
 from torch import Tensor
 
-from fw_core.backbone import OnStep
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
+from fw_core.sampling.backbone import OnStep
+from fw_core.store.digest import digest
 from fw_core.weave.denoiser import Denoiser, Text
-from fw_core.weave.exchange import Attended, Exchange, Record
+from fw_core.weave.exchange import Attended, KVCache, Record
 from fw_core.weave.layout import PATCH, Tokens
 
 from .sampler import HostSampler
@@ -33,7 +33,7 @@ def _attention_patch(
     return {"q": q, "k": k, "v": v, "pe": None}
 
 
-def _run_block(exchange: Exchange, block: int, words: int, theirs: Any, inputs: dict[str, Any], extra: Any) -> Any:
+def _run_block(exchange: KVCache, block: int, words: int, theirs: Any, inputs: dict[str, Any], extra: Any) -> Any:
     """The exchange is the last of the block's attention patches. `theirs` is another pack's stand-in for it."""
     options = inputs["transformer_options"]
     patches = options.get("patches", {})
@@ -57,7 +57,7 @@ class HostDriver:
     guidance: Tensor | None
     options: dict[str, Any]
 
-    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, exchange: Exchange | None) -> Tensor:
+    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, exchange: KVCache | None) -> Tensor:
         batch, words = text.tokens.shape[:2]
         output: Tensor = self.transformer.forward_orig(
             img=tokens.patches,
@@ -74,7 +74,7 @@ class HostDriver:
             raise FilmWeaverError("A patch on the model bypasses its attention, and so both caches. Remove that node.")
         return output
 
-    def _exchanging(self, exchange: Exchange, words: int) -> dict[str, Any]:
+    def _exchanging(self, exchange: KVCache, words: int) -> dict[str, Any]:
         replaced = self.options.get("patches_replace", {})
         # Step-skipping packs replace blocks, and must not mistake the context's pass for a step.
         theirs = {} if isinstance(exchange, Record) else replaced.get("dit", {})

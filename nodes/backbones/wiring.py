@@ -7,15 +7,15 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from fw_core.backbone import MOST_SIDE
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
+from fw_core.sampling.backbone import MAX_SIDE
+from fw_core.store.digest import digest
 
 from .fingerprint import Origin, model_digest
 
 
 def size_inputs(width: int, height: int, multiple: int) -> list[Any]:
-    options = {"min": multiple, "max": MOST_SIDE, "step": multiple, "tooltip": f"In pixels, a multiple of {multiple}."}
+    options = {"min": multiple, "max": MAX_SIDE, "step": multiple, "tooltip": f"In pixels, a multiple of {multiple}."}
     return [io.Int.Input("width", default=width, **options), io.Int.Input("height", default=height, **options)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from fw_core.backbone import ChunkRequest
+from fw_core.sampling.backbone import ChunkRequest
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tests import tiny
 

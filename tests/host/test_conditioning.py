@@ -10,11 +10,11 @@ import pytest
 import torch
 from diffusers import WanVACEPipeline
 
-from fw_core.digest import digest
 from fw_core.errors import FilmWeaverError
-from fw_core.footage import as_shot, store_frames
-from fw_core.past import Past
-from fw_core.pictures import to_floats
+from fw_core.media.pictures import to_floats
+from fw_core.sampling.past import Past
+from fw_core.store.digest import digest
+from fw_core.store.footage import as_shot, store_frames
 from tests.host.in_process import WAN_LAYER, lora, picture, request
 
 # The real length and the real size apart, since together they take a CPU minutes for each encode.

@@ -16,16 +16,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fw_core import backbone
-from fw_core.caches import Mode, ShotCache, TemporalCache
 from fw_core.errors import FilmWeaverError
-from fw_core.film import Film
-from fw_core.footage import Still, store_frames
-from fw_core.pictures import from_floats
-from fw_core.render import chunk_lengths, render
+from fw_core.film.caches import Mode, ShotCache, TemporalCache
+from fw_core.film.film import Film
+from fw_core.film.footage import Still
+from fw_core.media.pictures import from_floats
+from fw_core.sampling import backbone
+from fw_core.sampling.render import chunk_lengths, render
 from fw_core.script.checks import beat_starts
 from fw_core.script.director import Director
-from fw_core.script.reading import read_script
+from fw_core.script.formats.reading import read_script
+from fw_core.store.footage import store_frames
 from tests.host.in_process import WAN_LAYER, lora, picture
 from tests.painter import ColourClip
 from tools.paths import PACK
@@ -120,7 +121,7 @@ def test_a_script_changes_prompt_near_each_beat_and_when_the_plan_says(host, sto
 @pytest.mark.parametrize("name", BACKBONES)
 def test_its_most_references_are_taken_and_one_more_is_refused(host, store, name):
     model, past = Model(host.load(name, steps=1)), TemporalCache(Still(store.put_image(picture(3))))
-    most = model.backbone.description.most_references
+    most = model.backbone.description.max_references
     assert len(render(model, store, "a fox", 0.25, 0, references(store, *range(most)), past).references) == most
     with pytest.raises(FilmWeaverError, match=f"takes {most}. Remove 1"):
         render(model, store, "a fox", 0.25, 0, references(store, *range(most + 1)), past)

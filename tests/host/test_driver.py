@@ -5,14 +5,14 @@ from importlib import import_module
 import pytest
 import torch
 
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.errors import FilmWeaverError
-from fw_core.render import render
+from fw_core.film.caches import ShotCache
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
 from fw_core.weave.denoiser import Denoiser
-from fw_core.weave.diffusers_sampler import DiffusersSampler
+from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
 from tests import tiny
 from tests.host.in_process import picture

@@ -4,8 +4,8 @@ from threading import Event
 import pytest
 
 from benchmarks.table1 import METHODS, script_for, table
+from fw_core.script.formats.reading import read_script
 from fw_core.script.plan import Defaults
-from fw_core.script.reading import read_script
 from samples.queue_workflow import QueueError, queue, wait
 from tools.graphs import Graph
 from tools.stand_ins import Endpoint

@@ -10,8 +10,8 @@ import av
 import numpy as np
 import pytest
 
-from fw_core import video
-from fw_core.pictures import open_picture
+from fw_core.media import video
+from fw_core.media.pictures import open_picture
 from samples.queue_workflow import QueueError, queue, wait
 from tools.graphs import Graph
 from tools.paths import PACK

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from safetensors.torch import save_file
 
-from fw_core import video
+from fw_core.media import video
 from tests.host.in_process import LTX_LAYER, WAN_LAYER, lora
 from tools.comfyui import model_links
 from tools.graphs import PUBLIC, Graph, shipped

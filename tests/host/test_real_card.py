@@ -10,11 +10,11 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache, TemporalCache
-from fw_core.footage import Still
-from fw_core.past import Past
-from fw_core.render import render
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.footage import Still
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.past import Past
+from fw_core.sampling.render import render
 from tests.host.in_process import picture, request
 from tests.host.test_contract import BACKBONES, footage
 

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from safetensors.torch import save_file
 
-from fw_core.backbone import Model
-from fw_core.caches import ShotCache
-from fw_core.render import render
-from fw_core.saved import chosen_manifest, load_film
+from fw_core.film.caches import ShotCache
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.render import render
+from fw_core.script.formats.yaml_file import read_yaml
+from fw_core.store.saved import chosen_manifest, load_film
 from fw_core.training.config import TrainConfig
 from fw_core.training.finetune import FineTune
-from fw_core.weave.diffusers_sampler import DiffusersSampler
+from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
-from fw_core.yaml_file import read_yaml
 from tests import tiny
 from tests.host.test_hunyuan import hunyuan
 from tools.graphs import Graph

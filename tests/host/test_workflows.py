@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.demo_consistency import Track
 from benchmarks.demo_probes import characters
-from fw_core import video
-from fw_core.pictures import open_picture
+from fw_core.media import video
+from fw_core.media.pictures import open_picture
 from tools.graphs import shipped
 from tools.paths import PACK
 

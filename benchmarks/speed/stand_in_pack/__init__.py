@@ -23,8 +23,8 @@ class _Backbone:
     identity = "stand-in"
 
     def __init__(self) -> None:
-        from fw_core.backbone import Description
-        from fw_core.film import Format
+        from fw_core.film.shot import Format
+        from fw_core.sampling.backbone import Description
 
         self.description = Description("a stand-in", Format(_WIDTH, _HEIGHT, Fraction(16)), 16, 3, 1, "stand-in")
 
@@ -38,7 +38,7 @@ class _Backbone:
         return {"video": _latents(request.rng)}
 
     def decode(self, request: Any, latents: dict[str, Tensor]) -> Any:
-        from fw_core.backbone import Decoded
+        from fw_core.sampling.backbone import Decoded
 
         return Decoded(_decoded(latents["video"]))
 
@@ -51,7 +51,7 @@ class StandInModel:
         return {}
 
     def make(self) -> tuple[Any]:
-        from fw_core.backbone import Model
+        from fw_core.sampling.backbone import Model
 
         return (Model(_Backbone()),)
 

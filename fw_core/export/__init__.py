@@ -1,0 +1,1 @@
+"""Files for viewers and editors."""

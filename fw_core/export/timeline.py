@@ -1,0 +1,77 @@
+"""A film for an editor: a clip for each shot, with an OpenTimelineIO timeline and a CMX 3600 EDL that name them."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from fw_core.export.joining import spans, write_spans
+from fw_core.export.soundtrack import soundtrack
+from fw_core.extras import require
+from fw_core.film.shot import Format, Shot, Span
+from fw_core.media.sound import parted, samples_in
+from fw_core.progress import Progress, reported, silent
+from fw_core.store.files import atomic
+from fw_core.store.store import SUFFIXES, Store
+
+_TIMECODE_RATES = sorted([*map(Fraction, (24, 25, 30, 48, 50, 60)), *(Fraction(n * 1000, 1001) for n in (24, 30, 60))])
+
+
+def require_timeline() -> None:
+    require("A timeline", opentimelineio="opentimelineio", otio_cmx3600_adapter="otio-cmx3600-adapter")
+
+
+def edl_rate(fps: Fraction) -> Fraction | None:
+    """The rate of a film's EDL, or None if it can have none.
+
+    Timecode has only a few rates. A film at another is listed at a multiple, where every cut is still on a frame.
+    """
+    return next((rate for rate in _TIMECODE_RATES if rate % fps == 0), None)
+
+
+def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, sound: bool) -> Any:
+    from opentimelineio import opentime, schema
+
+    timeline = schema.Timeline("FilmWeaver")
+    for kind in (schema.TrackKind.Video, schema.TrackKind.Audio)[: 1 + sound]:
+        track = schema.Track(kind, kind=kind)
+        for path, span in clips.items():
+            frames = (span.stop - span.start) * rate / fps
+            whole = opentime.TimeRange(*(opentime.RationalTime(float(value), float(rate)) for value in (0, frames)))
+            prompts = list(dict.fromkeys(chunk.prompt for chunk in span.shot.chunks if chunk.prompt))
+            # An EDL is lines of text, so users' words go only into metadata, which it leaves out.
+            metadata = {"filmweaver": {"prompts": prompts}, "cmx_3600": {"reel": "AX"}}
+            media = schema.ExternalReference(path.name, whole)
+            track.append(schema.Clip(path.name, media, whole, metadata))
+        timeline.tracks.append(track)
+    return timeline
+
+
+def write_timeline(
+    store: Store, shots: Sequence[Shot], form: Format, folder: Path, kind: str, progress: Progress = silent
+) -> dict[str, Path]:
+    """Gives the paths of `otio` and, at a rate that has a timecode, `edl`.
+
+    They name the clips beside them, so the folder can be moved.
+    """
+    require_timeline()
+    from opentimelineio import adapters
+
+    placed = spans(shots, form)
+    clips = {
+        folder / f"shot_{n:03}{SUFFIXES[kind]}": span for n, span in enumerate(placed, 1) if span.stop > span.start
+    }
+    # The clips share out the film's own sound, so that they sound like the film when they are played in order.
+    blocks = soundtrack(store, placed, form.fps)
+    sounds = parted(blocks or (), [samples_in(span.stop, form.fps) for span in clips.values()])
+    for (path, span), part in zip(reported(clips.items(), len(clips), progress), sounds, strict=True):
+        write_spans(store, [span], part if span.shot.has_audio else None, form, path, kind)
+
+    lists = {"otio": (folder / "film.otio", "otio_json", form.fps)}
+    if rate := edl_rate(form.fps):
+        lists["edl"] = folder / f"film_{float(rate):.5g}fps.edl", "cmx_3600", rate
+    for path, adapter, at in lists.values():
+        timeline = _timeline(clips, form.fps, at, blocks is not None)
+        with atomic(path) as draft:
+            draft.write_text(adapters.write_to_string(timeline, adapter), "utf-8")
+    return {name: path for name, (path, _, _) in lists.items()}

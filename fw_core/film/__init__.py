@@ -1,0 +1,1 @@
+"""The values that travel on edges: shots, films and the two caches."""

@@ -1,0 +1,68 @@
+"""The values that travel on edges. Each is frozen and small: keys into the store, and a few numbers."""
+
+from dataclasses import dataclass
+
+from fw_core.errors import FilmWeaverError
+from fw_core.film.shot import Shot
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """A stored picture. One from a film knows its shot's number, from 1, and its frame there, from 0."""
+
+    image: str
+    shot: int | None = None
+    frame: int | None = None
+
+
+@dataclass(frozen=True)
+class Role:
+    """A cast member, by their description, and the frames of a shot whose prompt names them."""
+
+    description: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class KeyedShot:
+    """A shot with its keyframes, as (frame, image key). Nothing in it depends on its place in a film.
+
+    Only a script knows who is in a shot, so the others have no `roles`.
+    """
+
+    shot: Shot
+    keyframes: tuple[tuple[int, str], ...]
+    roles: tuple[Role, ...] | None = None
+    new_scene: bool = False
+
+
+@dataclass(frozen=True)
+class Film:
+    shots: tuple[KeyedShot, ...] = ()
+
+    @property
+    def keyframes(self) -> list[Keyframe]:
+        """From the earliest to the latest."""
+        return [
+            Keyframe(image, number, frame)
+            for number, keyed in enumerate(self.shots, 1)
+            for frame, image in keyed.keyframes
+        ]
+
+    def shot(self, number: int) -> KeyedShot:
+        return self.shots[self._index(number)]
+
+    def appended(self, keyed: KeyedShot) -> "Film":
+        return Film((*self.shots, keyed))
+
+    def replaced(self, number: int, keyed: KeyedShot) -> "Film":
+        index = self._index(number)
+        return Film((*self.shots[:index], keyed, *self.shots[index + 1 :]))
+
+    def _index(self, number: int) -> int:
+        if not self.shots:
+            raise FilmWeaverError(f"There is no shot {number}, as the film is empty. Wire a film that has that shot.")
+        if not 1 <= number <= len(self.shots):
+            raise FilmWeaverError(f"The film has no shot {number}. Choose a number from 1 to {len(self.shots)}.")
+        return number - 1

@@ -1,0 +1,102 @@
+"""A shot, and the chunks that it is made of. Each value is frozen and small: keys into the store, and a few numbers."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated
+
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
+
+_MAX_START_SECONDS = 10**7
+
+# In JSON it is text such as 30000/1001. Spelt out, as ComfyUI allows a pydantic that knows no fractions.
+_RATE = core_schema.no_info_after_validator_function(
+    Fraction,
+    core_schema.str_schema(pattern=r"^\d{1,12}(/[1-9]\d{0,11})?$"),
+    serialization=core_schema.to_string_ser_schema(),
+)
+
+
+@dataclass(frozen=True)
+class Format:
+    width: int
+    height: int
+    fps: Annotated[Fraction, GetPydanticSchema(lambda *_: _RATE)]
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} at {float(self.fps):.5g} fps"
+
+    def with_even_sides(self) -> "Format":
+        """The format with any odd side made a pixel longer, as players need."""
+        return Format(self.width + self.width % 2, self.height + self.height % 2, self.fps)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Where a chunk of footage is: in the stored video `file`, from `start` seconds after its first frame.
+
+    It is read at its shot's rate and size. With `has_sound` the file's own sound goes with it.
+    """
+
+    file: str
+    start: Annotated[float, Field(ge=0, le=_MAX_START_SECONDS)] = 0.0
+    has_sound: bool = False
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Keys of a stored clip, its sound, its latents and the images in its Shot Cache.
+
+    Footage has no prompt or latents, and is continued from its pictures. So is a chunk whose latents have `strayed`.
+    With an `excerpt`, nothing is stored under `clip`. It still stands for these pictures, and no others, in any key.
+    """
+
+    clip: str
+    frames: int
+    sound: str | None = None
+    latents: str | None = None
+    prompt: str | None = None
+    references: tuple[str, ...] = ()
+    strayed: bool = False
+    excerpt: Excerpt | None = None
+
+    @property
+    def file(self) -> str:
+        """The key of the stored video that holds its pictures."""
+        return self.excerpt.file if self.excerpt else self.clip
+
+    @property
+    def has_audio(self) -> bool:
+        return bool(self.sound or (self.excerpt and self.excerpt.has_sound))
+
+
+@dataclass(frozen=True)
+class Shot:
+    """Whole chunks and an out-point, `frames`. `codec` is the digest of the codec that reads the chunks' latents."""
+
+    format: Format
+    chunks: tuple[Chunk, ...]
+    frames: int
+    codec: str | None = None
+
+    @property
+    def held(self) -> int:
+        """All the chunks' frames, with the surplus past the out-point."""
+        return sum(chunk.frames for chunk in self.chunks)
+
+    @property
+    def has_audio(self) -> bool:
+        return any(chunk.has_audio for chunk in self.chunks)
+
+    @property
+    def seconds(self) -> Fraction:
+        return self.frames / self.format.fps
+
+
+@dataclass(frozen=True)
+class Span:
+    """A shot's place in the delivered film, in frames."""
+
+    shot: Shot
+    start: int
+    stop: int

@@ -1,0 +1,77 @@
+"""Colour maps, and the small copies of frames that they are fitted on. All values are sRGB from 0 to 1.
+
+A map is a [7, 3] matrix. It gives each channel from 1, the three channels about mid grey, and their squares.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+UNCHANGED = torch.cat([torch.full((1, 3), 0.5), torch.eye(3), torch.zeros(3, 3)])
+MIN_SKETCH_SIDE = 6
+_SKETCH_PIXELS = 4600
+
+
+def _adjustments() -> Tensor:
+    """The ways in which a map may change, [A, 7, 3], each as large as it is likely.
+
+    A free map could treat a subject and its background apart, and so take a change of shade for drift.
+    """
+    ways = torch.zeros(13, 7, 3)
+    for channel in range(3):
+        ways[channel, 0, channel] = 0.5  # a cast
+        ways[3 + channel, 1 + channel, channel] = 0.3  # one channel's contrast
+        ways[6 + channel, 4 + channel, channel] = 0.2  # one channel's curve
+    ways[9, 0] = 0.5  # brightness
+    ways[10, 1:4] = torch.eye(3)  # contrast
+    ways[11, 1:4] = torch.eye(3) - 1 / 3  # saturation
+    ways[12, 4:] = torch.eye(3)  # the tone curve
+    return ways
+
+
+_ADJUSTMENTS = _adjustments()
+
+
+def lab(rgb: Tensor) -> Tensor:
+    """CIELAB from sRGB [..., 3]."""
+    linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    to_xyz = torch.tensor([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
+    xyz = linear @ (to_xyz / to_xyz.sum(1, keepdim=True)).T
+    x, y, z = torch.where(xyz > 0.008856, xyz ** (1 / 3), 7.787 * xyz + 16 / 116).unbind(-1)
+    return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
+
+
+def sketch_of(frame: Tensor) -> Tensor:
+    """A small copy [3, h, w] of a frame [H, W, 3]."""
+    height, width = frame.shape[:2]
+    scale = min((_SKETCH_PIXELS / (height * width)) ** 0.5, 1)
+    size = [max(round(side * scale), MIN_SKETCH_SIDE) for side in (height, width)]
+    return F.interpolate(frame.permute(2, 0, 1)[None], size, mode="bilinear", antialias=True)[0]
+
+
+def terms_of(picture: Tensor) -> Tensor:
+    """The values [7, h, w] that a map is linear in, for a picture [3, h, w]."""
+    return torch.cat([torch.ones_like(picture[:1]), picture - 0.5, (picture - 0.5).square()])
+
+
+def mapped(picture: Tensor, colour_map: Tensor) -> Tensor:
+    """A picture [3, h, w] with the map applied."""
+    return (colour_map.T @ terms_of(picture).flatten(1)).view(picture.shape).clamp(0, 1)
+
+
+def apply_map(frame: Tensor, colour_map: Tensor) -> None:
+    """Maps a frame [H, W, 3] in place."""
+    frame.copy_(mapped(frame.permute(2, 0, 1), colour_map).permute(1, 2, 0))
+
+
+def fitted_change(terms: Tensor, wanted: Tensor, weights: Tensor, stiffness: float) -> Tensor:
+    """What to add to a map so that samples with these `terms` [N, 7] move by `wanted` [N, 3].
+
+    It is a ridge regression with `weights` [N], so a way of changing that the samples do not show is left alone.
+    """
+    effects = terms @ _ADJUSTMENTS
+    weighted = (effects * weights[:, None]).flatten(1)
+    normal = weighted @ effects.flatten(1).T + stiffness * torch.eye(len(_ADJUSTMENTS))
+    amounts = torch.linalg.solve(normal, weighted @ wanted.flatten())
+    change: Tensor = torch.tensordot(amounts, _ADJUSTMENTS, 1)
+    return change

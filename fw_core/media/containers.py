@@ -1,0 +1,58 @@
+"""Opening a video file, and choosing its picture and its sound."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.stream import Disposition
+
+from fw_core.errors import FilmWeaverError
+from fw_core.media.pictures import MAX_SIDE
+from fw_core.media.trailer import Unsealed
+
+_NO_URLS = {"protocol_whitelist": "none"}  # given as `options`, it crashes PyAV 16 on MPEG and FLV files
+_MIN_LOSS_SECONDS, _MIN_LOSS_SHARE = 0.3, 0.02  # by which an honest file may overstate its length
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[av.container.InputContainer]:
+    """The file, whose first video stream can be decoded. FFmpeg's errors in the block become the user's."""
+    try:
+        # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
+        with path.open("rb") as file, av.open(Unsealed(file), "r", container_options=_NO_URLS) as container:
+            if not container.streams.video:
+                raise FilmWeaverError("The file has no picture in it, or was cut short. Choose a whole video.")
+            stream = container.streams.video[0]
+            if not stream.codec_context:
+                raise FilmWeaverError("The video's codec cannot be read here. Save it as H.264 or ProRes.")
+            if stream.codec_context.name == "webp" and not stream.width:  # FFmpeg reads only a still one
+                raise FilmWeaverError("Animated WebP cannot be read as a video. Save it as MP4, WebM or GIF.")
+            if max(stream.width, stream.height) > MAX_SIDE:
+                raise FilmWeaverError(f"The video is {stream.width}x{stream.height}. Scale it to {MAX_SIDE} or less.")
+            stream.thread_type = "AUTO"
+            yield container
+    except av.FFmpegError as error:
+        raise FilmWeaverError(
+            f"The video is damaged or of an unknown kind ({error.strerror}). Save it again."
+        ) from error
+
+
+def default_track(container: av.container.InputContainer) -> av.AudioStream | None:
+    """The sound that a player starts with: the track marked as the default, or else the first that can be decoded."""
+    playable = [stream for stream in container.streams.audio if stream.codec_context]
+    return max(playable, key=lambda stream: Disposition.default in stream.disposition, default=None)
+
+
+def check_whole(path: Path) -> None:
+    """Refuses a download or a copy that was cut short, which would still play as far as it goes."""
+    with opened(path) as container:
+        claimed, start = (container.duration or 0) / av.time_base, (container.start_time or 0) / av.time_base
+        ends = (
+            float((packet.pts + (packet.duration or 0)) * packet.time_base)
+            for packet in container.demux()
+            if packet.pts is not None
+        )
+        held = max(ends, default=claimed) - min(start, 0)
+    if claimed - held > max(_MIN_LOSS_SECONDS, _MIN_LOSS_SHARE * claimed):
+        raise FilmWeaverError(f"The video is cut short, at {held:.1f} of its {claimed:.1f} s. Copy or save it again.")

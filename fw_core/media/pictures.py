@@ -1,0 +1,117 @@
+"""Single pictures: [H, W, 3] arrays of 8-bit RGB."""
+
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps
+from torch import Tensor
+
+from fw_core.errors import FilmWeaverError
+
+Picture = NDArray[np.uint8]
+MAX_SIDE = 8192  # of a video
+MAX_PIXELS = 128 * 10**6  # of an image; phones reach 108 million
+_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")  # and not EPS, for which Pillow would run a program
+# For each kind of colour profile, the mode that it converts from and the modes of the images that it can describe.
+_PROFILE_MODES = {"RGB": ("RGB", ("RGB", "RGBA")), "GRAY": ("L", ("L", "LA")), "CMYK": ("CMYK", ("CMYK",))}
+
+
+def from_floats(frame: Tensor) -> Picture:
+    """From [H, W, C] in 0..1. Grey is spread over the channels, and what is transparent becomes white."""
+    check_size(frame.shape[1], frame.shape[0])
+    frame = frame.float().clamp(0, 1)
+    if frame.shape[-1] in (2, 4):
+        frame = torch.lerp(torch.ones_like(frame[..., :-1]), frame[..., :-1], frame[..., -1:])
+    picture: Picture = frame.mul_(255).round_().to("cpu", torch.uint8).expand(-1, -1, 3).contiguous().numpy()
+    return picture
+
+
+def cut_out(frames: Tensor, masks: Tensor | None) -> Tensor:
+    """Frames [N, H, W, C] on white, outside their masks [N or 1, h, w]. A mask with nothing marked cuts nothing.
+
+    Segmenters and the mask editor mark the subject, but Load Image marks what is transparent. So the subject is taken
+    to be the side of the mask that has less of the picture's border.
+    """
+    if masks is None:
+        return frames
+    masks = masks.reshape(-1, 1, *masks.shape[-2:]).to(frames)
+    if len(masks) not in (1, len(frames)):
+        raise FilmWeaverError(f"There are {len(masks)} masks for {len(frames)} images. Give one, or one for each.")
+    masks = F.interpolate(masks, frames.shape[1:3], mode="bilinear")[:, 0]
+    border = torch.cat([masks[:, 0], masks[:, -1], masks[:, :, 0], masks[:, :, -1]], 1).mean(1)
+    masks = torch.where(border[:, None, None] > 0.5, 1 - masks, masks)
+    masks[masks.amax((1, 2)) < 0.5] = 1
+    return torch.lerp(torch.ones_like(frames), frames, masks[..., None])
+
+
+def to_floats(pictures: list[Picture]) -> Tensor:
+    return torch.from_numpy(np.stack(pictures)) / 255
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise FilmWeaverError(f"The picture is {width}x{height}. Scale it to {MAX_PIXELS // 10**6} megapixels or less.")
+
+
+def on_white(image: Image.Image, alpha: Image.Image) -> Image.Image:
+    """The image in RGB, over a white ground."""
+    ground = Image.new("RGB", image.size, "white")
+    ground.paste(image, mask=alpha)
+    return ground
+
+
+def _in_srgb(image: Image.Image, profile_bytes: bytes | None) -> Image.Image:
+    """The image in RGB, by its colour profile. One that an editor left from another kind of image is passed over."""
+    if profile_bytes:
+        profile = ImageCms.ImageCmsProfile(BytesIO(profile_bytes))
+        mode, described = _PROFILE_MODES.get(profile.profile.xcolor_space.strip(), ("", ()))
+        if image.mode in described:
+            to_srgb = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), mode, "RGB")
+            return to_srgb.apply(image.convert(mode))
+    return image.convert("RGB")
+
+
+def open_picture(path: Path) -> Picture:
+    """An image file in sRGB, upright, and on white."""
+    try:
+        with Image.open(path, formats=_FORMATS) as file:
+            check_size(*file.size)
+            image = ImageOps.exif_transpose(file)
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise FilmWeaverError(f"{path} cannot be read as an image ({error}). Name a PNG, JPEG or WebP.") from error
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
+        grey = from_floats(torch.from_numpy(np.array(image, np.float32))[..., None] / 65535)
+        image = Image.fromarray(grey[..., 0])
+    if image.mode in ("P", "PA"):
+        image = image.convert("RGBA")
+    try:
+        colours = _in_srgb(image, profile)
+    except (OSError, ImageCms.PyCMSError) as error:
+        raise FilmWeaverError(f"{path} has a damaged colour profile ({error}). Save it again, in sRGB.") from error
+    return np.array(on_white(colours, image.convert("RGBA").getchannel("A")))
+
+
+def cover(picture: Picture, width: int, height: int) -> Picture:
+    """Scaled to fill the size, with the excess cropped evenly."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    return np.array(ImageOps.fit(Image.fromarray(picture), (width, height), Image.Resampling.LANCZOS))
+
+
+def contain(picture: Picture, width: int, height: int, fill: tuple[int, ...] | None = None) -> Picture:
+    """Scaled to fit whole, on `fill` or else on its own mean colour."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    image = Image.fromarray(picture)
+    scale = min(width / image.width, height / image.height)
+    image = image.resize(
+        (max(round(image.width * scale), 1), max(round(image.height * scale), 1)), Image.Resampling.LANCZOS
+    )
+    canvas = Image.new("RGB", (width, height), fill or image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)))
+    canvas.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
+    return np.array(canvas)

@@ -1,0 +1,66 @@
+"""What is done to a chunk's colours before it is stored: the join's error is removed, and a look may be held."""
+
+from dataclasses import asdict
+from itertools import takewhile
+
+import torch
+from torch import Tensor
+
+from fw_core.film.prompt import SETTLING_SECONDS
+from fw_core.film.shot import Shot
+from fw_core.media.colour_maps import sketch_of
+from fw_core.sampling import drift, holding
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.holding import ColourAnchor
+from fw_core.sampling.past import Past
+from fw_core.store.store import Store, Tensors, look_key
+
+_MAX_STRAY = 3 / 255  # the mean correction beyond which the model must go on from the pictures, not from its latents
+_OPENING_VERSION = 1  # a shot's first chunk is stored as it is decoded, so no change of method changes its key
+
+
+def _is_settling(shot: Shot, prompt: str) -> bool:
+    """Whether the prompt is so new in the shot that it may still be changing the light."""
+    same = list(takewhile(lambda chunk: chunk.prompt == prompt, reversed(shot.chunks)))
+    seconds = sum(chunk.frames for chunk in same) / shot.format.fps
+    return len(same) < len(shot.chunks) and seconds < SETTLING_SECONDS
+
+
+def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
+    """The look that the shot's last chunk was held to, or else that of its last frame."""
+    found = store.find(look_key(shot.chunks[-1].clip))
+    if found and "anchor" in found:
+        return ColourAnchor(found["anchor"], found["last"], found["colour_map"])
+    return ColourAnchor.of(Past(store, shot).pictures(1)[0])
+
+
+class Correction:
+    """The correction of the chunk that follows all that `shot` holds."""
+
+    def __init__(self, model: Model, store: Store, shot: Shot, prompt: str) -> None:
+        self._store = store
+        self._shot = shot
+        self._correct_drift = model.correct_drift
+        is_held = model.hold_look and shot.chunks and not _is_settling(shot, prompt)
+        self._anchor = _anchor_after(store, shot) if is_held else None
+
+    @property
+    def applies(self) -> bool:
+        return bool(self._shot.chunks and (self._correct_drift or self._anchor))
+
+    @property
+    def identity(self) -> object:
+        """All that decides the corrected pictures, besides the chunk's latents and the clip before it."""
+        version = self._correct_drift and (drift.VERSION if self._shot.chunks else _OPENING_VERSION)
+        return [version, holding.VERSION, asdict(self._anchor)] if self._anchor else version
+
+    def apply(self, frames: Tensor, overlap: Tensor | None) -> Tensors:
+        """Corrects the frames in place. Gives whether their latents have `strayed`, and a held chunk's anchor."""
+        as_decoded = sketch_of(frames[-1]).clone()
+        if self._correct_drift and overlap is not None and len(overlap):
+            past = Past(self._store, self._shot)
+            count = min(len(overlap), past.frames, drift.MAX_COMPARED_FRAMES)
+            drift.remove_join_error(frames, overlap[-count:].float().cpu().clamp(0, 1), past.pictures(count))
+        look = asdict(holding.hold(frames, self._anchor, self._shot.format.fps)) if self._anchor else {}
+        moved = float((sketch_of(frames[-1]) - as_decoded).abs().mean())
+        return look | {"strayed": torch.tensor(moved > _MAX_STRAY)}

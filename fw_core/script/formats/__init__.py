@@ -1,0 +1,1 @@
+"""Reading each kind of script into a plan."""

@@ -1,0 +1,1 @@
+"""What is kept on disk: the store, saved films, takes and locks."""

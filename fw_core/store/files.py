@@ -1,0 +1,80 @@
+"""Writing a file so that it is either whole or absent, under a name that any system takes."""
+
+import errno
+import os
+import re
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from secrets import token_hex
+
+from safetensors import SafetensorError
+
+from fw_core.errors import FilmWeaverError
+from fw_core.store.digest import digest
+
+DAY_SECONDS = 24 * 3600
+_DEVICES = re.compile(r"^(con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d\u00b9\u00b2\u00b3])(?=$|[. ])", re.I)
+_MAX_CHARACTERS = 60
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+def _is_full(error: Exception) -> bool:
+    """safetensors gives only the system's number, in its message. 112 is Windows'."""
+    return getattr(error, "errno", 0) in _FULL or bool(re.search(r"os error (28|112)\b", str(error)))
+
+
+@contextmanager
+def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    """Gives a draft path beside `path`. If the block ends well the draft is flushed and takes its place.
+
+    Without `overwrite`, a file that another process has put there meanwhile stays.
+    """
+    draft = path.with_name(f".{token_hex(6)}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        mode = draft.stat().st_mode
+        yield draft
+        if draft.stat().st_mode != mode:  # safetensors leaves a file that only its owner can read
+            draft.chmod(mode)
+        with draft.open("rb+") as file:  # Windows cannot sync a read-only handle
+            os.fsync(file.fileno())
+        if overwrite or not path.exists():
+            _replace(draft, path)
+    except (OSError, SafetensorError) as error:
+        if not _is_full(error):
+            raise
+        raise FilmWeaverError(
+            f"The disk is full, so {path} was not written. Free some space and run again. Finished work is kept."
+        ) from error
+    finally:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            draft.unlink()
+
+
+def _replace(draft: Path, path: Path) -> None:
+    try:
+        draft.replace(path)
+    except PermissionError as error:  # as on Windows, while a player has the film open
+        raise FilmWeaverError(f"{path} is in use or read-only. Close it, and run again.") from error
+
+
+def remove_stale_drafts(folder: Path) -> None:
+    """Those that a killed process left. A draft that is being written is never a day old."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 12}.part"):
+        if draft.stat().st_mtime < time.time() - DAY_SECONDS:
+            draft.unlink()
+
+
+def shortened(name: str, length: int) -> str:
+    """A name of at most `length` characters. One that is cut ends in a digest of all of it, so no two become one."""
+    return name if len(name) <= length else f"{name[: length - 9]}-{digest(name)[:8]}"
+
+
+def safe_name(text: str) -> str:
+    """One part of a path, which Windows takes too. A name that is already safe stays as it is."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", unicodedata.normalize("NFC", text))
+    return shortened(_DEVICES.sub(r"\1_", name.strip(" .")), _MAX_CHARACTERS) or "_"

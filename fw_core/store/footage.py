@@ -1,0 +1,93 @@
+"""Users' own pictures and video, brought into the store and made into shots."""
+
+import shutil
+from dataclasses import astuple, replace
+from fractions import Fraction
+from pathlib import Path
+
+from torch import Tensor
+
+from fw_core.errors import FilmWeaverError
+from fw_core.film.footage import MAX_SECONDS, Footage, Still
+from fw_core.film.shot import Chunk, Excerpt, Format, Shot
+from fw_core.media import sound, video, video_file
+from fw_core.media.containers import check_whole
+from fw_core.media.pictures import cover, from_floats
+from fw_core.media.video_file import VideoFile
+from fw_core.progress import Progress, reported, silent
+from fw_core.store.digest import digest, file_digest
+from fw_core.store.store import Store
+
+
+def store_file(store: Store, path: Path, start: float = 0, seconds: float = 0) -> Footage:
+    """Keeps a copy of a video file, since the user's own may change or go."""
+    check_whole(path)
+    file = VideoFile(path)
+    length = file.count(file.format.fps, start, seconds) / file.format.fps
+    if length > MAX_SECONDS + 1:
+        raise FilmWeaverError(f"The video lasts {float(length):.0f} s. Trim it to {MAX_SECONDS} s or less.")
+    key = file_digest(path)
+    store.intact("clips", key, often_read=True)  # so that a damaged copy is made again
+    store.keep("clips", key, lambda draft: shutil.copyfile(path, draft))
+    return Footage(key, None, start, seconds, file.has_sound)
+
+
+def store_frames(
+    store: Store, frames: Tensor, fps: Fraction, waveform: tuple[Tensor, int] | None = None, progress: Progress = silent
+) -> Footage:
+    """From [F, H, W, C] in 0..1, and ([channels, samples], samples a second)."""
+    if not len(frames):
+        raise FilmWeaverError("The video has no frames. Wire one that has.")
+    fps = fps.limit_denominator(1001)
+    key = digest("frames", frames, str(fps))
+    pictures = reported(map(from_floats, frames), len(frames), progress)
+    store.keep("clips", key, lambda draft: video.write(draft, pictures, fps, video.LOSSLESS))
+    sound_key = None
+    if waveform and waveform[0].numel():
+        sound_key = digest("sound", waveform)
+        store.put_sound(sound_key, sound.from_waveform(*waveform))
+    return Footage(key, sound_key)
+
+
+def excerpt_shot(footage: Footage, form: Format, frames: range) -> Shot:
+    """These frames of the footage, counted at the rate of `form`, as a shot. Nothing is read or written."""
+    excerpt = Excerpt(footage.clip, footage.start + float(frames.start / form.fps), footage.has_sound)
+    clip = digest("excerpt", video_file.VERSION, astuple(excerpt), footage.sound, len(frames), str(form))
+    return Shot(form, (Chunk(clip, len(frames), footage.sound, excerpt=excerpt),), len(frames))
+
+
+def as_shot(store: Store, source: Footage | Still, form: Format | None = None) -> Shot:
+    """A shot of one chunk: cropped to fill `form`, at its rate, and as long as before.
+
+    With no `form`, footage keeps its own.
+    """
+    if isinstance(source, Still):
+        return _still_shot(store, source, form)
+    file = store.video_file(source.clip)
+    form = form or file.format
+    return excerpt_shot(source, form, range(file.count(form.fps, source.start, source.seconds)))
+
+
+def _still_shot(store: Store, still: Still, form: Format | None) -> Shot:
+    picture = store.image(still.image)
+    form = form or Format(picture.shape[1], picture.shape[0], Fraction(24))
+    key = digest("shot", astuple(still), form.width, form.height, str(form.fps))
+    fitted = cover(picture, form.width, form.height)
+    store.keep("clips", key, lambda draft: video.write(draft, [fitted], form.fps, video.LOSSLESS))
+    return Shot(form, (Chunk(key, 1),), 1)
+
+
+def from_pictures(shot: Shot, form: Format) -> Shot:
+    """A shot without its latents, for a model that cannot read them. In another format it ends at its out-point."""
+    if shot.format == form:
+        return replace(shot, chunks=tuple(replace(chunk, latents=None) for chunk in shot.chunks))
+    chunks, own_frames, frames = [], 0, 0
+    for chunk in shot.chunks:
+        own_frames = min(own_frames + chunk.frames, shot.frames)
+        count = max(round(own_frames * form.fps / shot.format.fps), 1) - frames
+        if count:
+            footage = Footage.of_shot(Shot(shot.format, (chunk,), chunk.frames))
+            (fitted,) = excerpt_shot(footage, form, range(count)).chunks
+            chunks.append(replace(fitted, prompt=chunk.prompt, references=chunk.references))
+        frames += count
+    return Shot(form, tuple(chunks), frames)

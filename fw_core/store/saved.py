@@ -1,0 +1,160 @@
+"""A saved film: a folder with a manifest for each version, and a store of only what those name."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from fw_core.errors import FilmWeaverError
+from fw_core.film.film import Film, KeyedShot
+from fw_core.media.pictures import MAX_SIDE
+from fw_core.progress import Progress, reported, silent
+from fw_core.store.digest import file_digest
+from fw_core.store.files import atomic
+from fw_core.store.integrity import is_intact
+from fw_core.store.store import Entry, Store, entry_path, look_key
+
+_NUMBERED = re.compile(r"film_([0-9]{4,6})")
+_MIN_FPS, _MAX_FPS = 0.01, 1000
+_MAX_SHOT_SECONDS, _MAX_BYTES = 24 * 3600, 10**8
+
+
+class Manifest(BaseModel):
+    """`digests` has each file's, by its path in the folder, so that a bad copy is noticed.
+
+    The command line's `title` is the name of its files, and `script_title` is the title that the name was made from.
+    """
+
+    version: Literal[1, 2] = 2  # from 2, a chunk may be an excerpt
+    title: str = ""
+    script_title: str | None = None
+    film: Film
+    digests: dict[str, str] = {}
+
+
+def needed(keyed: KeyedShot) -> Iterator[Entry]:
+    """What it takes to show a shot, to retrieve from it and to extend it."""
+    for chunk in keyed.shot.chunks:
+        yield "clips", chunk.file
+        yield from [("sounds", chunk.sound)] if chunk.sound else []
+        yield from [("tensors", chunk.latents)] if chunk.latents else []
+    yield from (("images", image) for _, image in keyed.keyframes)
+
+
+def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
+    """All that the shots may have in a store, and whether each is `needed`."""
+    found: dict[Entry, bool] = {}
+    for keyed in shots:
+        for chunk in keyed.shot.chunks:
+            for entry in (("tensors", look_key(chunk.clip)), *(("images", image) for image in chunk.references)):
+                found.setdefault(entry, False)
+        found |= dict.fromkeys(needed(keyed), True)
+    return found
+
+
+def is_someone_elses(path: Path) -> bool:
+    """Whether a file is sound JSON of another kind than a manifest. One that cannot be read may be a damaged film."""
+    try:
+        found = json.loads(path.read_bytes()) if path.stat().st_size <= _MAX_BYTES else None
+    except (OSError, ValueError, RecursionError):
+        return False
+    return not (isinstance(found, dict) and {"version", "film"} <= found.keys())
+
+
+def versions(folder: Path) -> dict[int, Path]:
+    """A folder's manifests in order, by version number.
+
+    A saved version has its number in its name, and keeps it whatever is deleted. The command line's films, which are
+    named by title, take the lowest numbers that are left.
+    """
+    numbered = {int(found[1]): path for path in folder.glob("film_*.json") if (found := _NUMBERED.fullmatch(path.stem))}
+    titled = [path for path in sorted(folder.glob("film-*.json")) if not is_someone_elses(path)]
+    spare = (number for number in count(1) if number not in numbered)
+    return dict(sorted((numbered | dict(zip(spare, titled, strict=False))).items()))
+
+
+def manifests(folder: Path) -> list[Path]:
+    return list(versions(folder).values())
+
+
+def read_manifest(path: Path) -> Manifest:
+    if path.stat().st_size > _MAX_BYTES:
+        raise FilmWeaverError(f"{path} is over {_MAX_BYTES // 10**6} MB, so it is not a saved film.")
+    try:
+        manifest = Manifest.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        if error.errors()[0]["loc"] == ("version",):
+            raise FilmWeaverError(f"{path} was saved by a newer FilmWeaver. Update the pack.") from error
+        raise FilmWeaverError(f"{path} is damaged, or is not a saved film. Copy the folder again.") from error
+    for number, keyed in enumerate(manifest.film.shots, 1):
+        shot, form = keyed.shot, keyed.shot.format
+        sizes = 0 < min(form.width, form.height) <= max(form.width, form.height) <= MAX_SIDE
+        lengths = 0 < shot.frames <= shot.held and all(chunk.frames > 0 for chunk in shot.chunks)
+        if (
+            not (sizes and lengths and keyed.keyframes and _MIN_FPS <= form.fps <= _MAX_FPS)
+            or shot.held / form.fps > _MAX_SHOT_SECONDS
+        ):
+            raise FilmWeaverError(f"{path} is damaged at shot {number}. Copy the folder again.")
+    return manifest
+
+
+def write_manifest(path: Path, manifest: Manifest) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(manifest.model_dump(mode="json"), indent=1))
+
+
+def save_film(store: Store, film: Film, folder: Path, progress: Progress = silent) -> int:
+    """Gives the version's number, from 1. A film that differs from the folder's latest is added, never put over it."""
+    if not film.shots:
+        raise FilmWeaverError("The film has no shots, so there is nothing to save.")
+    own, wanted, digests = Store(folder / "store"), entries(film.shots), {}
+    for entry, required in reported(wanted.items(), len(wanted), progress):
+        if required or store.has(*entry):
+            own.intact(*entry)  # saving again mends a damaged copy
+            copy = own.keep(*entry, partial(shutil.copyfile, store.existing(*entry)))
+            digests[copy.relative_to(folder).as_posix()] = file_digest(copy)
+    earlier = versions(folder)
+    latest = max(earlier, default=0)
+    with suppress(FilmWeaverError):  # a version that cannot be read is left as it is, under the new one
+        if latest and read_manifest(earlier[latest]).film == film:
+            return latest
+    write_manifest(folder / f"film_{latest + 1:04}.json", Manifest(title=folder.name, film=film, digests=digests))
+    return latest + 1
+
+
+def chosen_manifest(folder: Path, version: int = 0) -> Path:
+    """The manifest of a version, or with 0 of the latest."""
+    if not (found := versions(folder)):
+        raise FilmWeaverError(f"{folder} holds no saved film. Choose a folder from FW Save Film or `render`.")
+    if version and version not in found:
+        listed = ", ".join(map(str, found))
+        raise FilmWeaverError(
+            f"{folder.name} has no version {version}. Choose 0 for the latest, or one of {listed:.200}."
+        )
+    return found[version or max(found)]
+
+
+def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:
+    """Copies what the manifest at `path` names into the store."""
+    manifest, folder = read_manifest(path), path.parent
+    wanted = entries(manifest.film.shots)
+    for entry, required in reported(wanted.items(), len(wanted), progress):
+        source = entry_path(folder / "store", *entry)
+        name = source.relative_to(folder).as_posix()
+        if store.intact(*entry) or not (required or source.exists()):
+            continue
+        whole = source.is_file() and source.resolve().is_relative_to(folder.resolve())
+        # The command line's manifests have no digests, and a file that was cut short must not be sealed anew.
+        whole = whole and (entry[0] == "tensors" or is_intact(source))
+        if whole and (name not in manifest.digests or file_digest(source) == manifest.digests[name]):
+            store.keep(*entry, partial(shutil.copyfile, source))
+        if not store.intact(*entry):
+            raise FilmWeaverError(f"The saved film {folder.name} has lost or damaged {name}. Copy the folder again.")
+    return manifest.film

@@ -1,0 +1,1 @@
+"""What is particular to HunyuanVideo, the paper's base model."""

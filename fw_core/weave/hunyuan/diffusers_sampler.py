@@ -1,0 +1,68 @@
+"""The command line's sampler: the host's `euler` or `lcm`, with its `simple` schedule, on diffusers' blocks."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from fw_core.sampling.backbone import OnStep
+from fw_core.store.digest import digest
+from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, add_noise, shifted
+from fw_core.weave.hunyuan.weight_names import to_diffusers
+
+Method = Literal["euler", "lcm"]
+
+
+def _driver(checkpoint: Checkpoint, dtype: torch.dtype) -> nn.Module:
+    """Importing diffusers takes seconds, which a film that is already in the store need not wait for."""
+    from accelerate import init_empty_weights
+
+    from fw_core.processes import processes
+    from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver, build_transformer
+
+    architecture = checkpoint.header.architecture
+    with init_empty_weights():
+        transformer = build_transformer(architecture)
+    transformer.load_state_dict(to_diffusers(checkpoint.transformer, architecture), assign=True)
+    return DiffusersDriver(transformer).to(processes().device, dtype).eval()
+
+
+class DiffusersSampler:
+    """`driver` is called when it is first needed, and `weights` is a digest of what it gives."""
+
+    def __init__(
+        self, driver: Callable[[], nn.Module], weights: str, steps: int, shift: float, method: Method = "euler"
+    ) -> None:
+        self._driver, self.steps, self._method = cache(driver), steps, method
+        self._sigmas = shifted(1 - (torch.arange(steps + 1) * TIMESTEPS // steps) / TIMESTEPS, shift)
+        self.identity = digest(method, weights, self._sigmas)
+
+    @classmethod
+    def of(
+        cls,
+        checkpoint: Checkpoint,
+        steps: int,
+        shift: float,
+        method: Method = "euler",
+        dtype: torch.dtype = torch.float32,
+    ) -> "DiffusersSampler":
+        weights = digest(checkpoint.transformer, checkpoint.header.architecture.model_dump(), str(dtype))
+        return cls(partial(_driver, checkpoint, dtype), weights, steps, shift, method)
+
+    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
+        driver, rng = self._driver(), torch.Generator().manual_seed(seed + 1)  # as the host seeds it on a CPU
+        weight = next(driver.parameters())
+        latents, text = noise.to(weight.device), Text(text.tokens.to(weight), text.pooled.to(weight))
+        for sigma, following in pairwise(self._sigmas.to(weight.device)):
+            velocity = denoiser(driver, latents.to(weight), sigma[None] * TIMESTEPS, text)
+            if self._method == "euler":
+                latents = latents + (following - sigma) * velocity.float()
+            else:
+                fresh = torch.randn(noise.shape, generator=rng).to(latents)
+                latents = add_noise(latents - sigma * velocity.float(), fresh, following * TIMESTEPS)
+            on_step(None)
+        return latents
