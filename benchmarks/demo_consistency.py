@@ -18,14 +18,15 @@ from tqdm import tqdm
 from benchmarks.demo_probes import BRIGHT
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
-from fw_core.film.film import Film
 from fw_core.media.pictures import Picture
 from fw_core.retrieval.clip import Clip, load_clip
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.script.casting import shot_cache
-from fw_core.script.director import Director
 from fw_core.script.plan import Plan, plain_shot, with_ids
+from fw_core.script.production import Production
+from fw_core.script.running import run
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
@@ -104,7 +105,7 @@ def measure(model: Model, store: Store, clip: Clip, seeds: Iterable[int]) -> Res
     results = Results()
     for script in map(script_for, seeds):
         first = None
-        for card in Director(model, store, lambda: clip, script, {}, Film()).render():
+        for card in run(Production(model, store, lambda: clip, script)):
             seed, prompt, done = script.seed_of(card.planned), card.planned.beats[0].prompt, card.keyed
             track = Track.of(store.frames(done.shot))
             results.empty_frames += int(np.isnan(track.centres[:, 0]).sum())
@@ -112,14 +113,14 @@ def measure(model: Model, store: Store, clip: Clip, seeds: Iterable[int]) -> Res
 
             # Without the Temporal Cache, each second is sampled as if it opened the shot.
             cache = shot_cache(card.slots[0])
-            apart = [render(model, store, prompt, 1, seed + second, cache).shot for second in range(SECONDS)]
+            apart = [render(model, store, Request(prompt, 1, seed + second, cache)).shot for second in range(SECONDS)]
             pictures = (picture for part in apart for picture in store.frames(part))
             results.joins_without.add(Track.of(pictures), list(accumulate(part.frames for part in apart[:-1])))
 
             if first is None:
                 first = track.colour
                 continue
-            alone = Track.of(store.frames(render(model, store, prompt, SECONDS, seed).shot))
+            alone = Track.of(store.frames(render(model, store, Request(prompt, SECONDS, seed)).shot))
             results.colour_errors.append(np.abs(track.colour - first).mean())
             results.colour_errors_without.append(np.abs(alone.colour - first).mean())
             results.empty_caches += not card.slots[0]

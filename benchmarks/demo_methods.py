@@ -12,6 +12,7 @@ from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.retrieval.ranking import Embeddings, retrieve
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.script.casting import Casting, shot_cache
 from fw_core.script.plan import Beat, Member
 from fw_core.store.store import Store
@@ -66,8 +67,8 @@ class Studio:
             last = made.shots[-1].shot
             start = TemporalCache(Still(self.store.put_image(next(self.store.frames(last, last.frames - 1)))))
         if self.method.temporal:
-            return render(self.model, self.store, setup.prompt, SECONDS, seed, cache, start).shot
-        parts = [render(self.model, self.store, setup.prompt, 1, seed + n, cache).shot for n in range(SECONDS)]
+            return render(self.model, self.store, Request(setup.prompt, SECONDS, seed, cache, start)).shot
+        parts = [render(self.model, self.store, Request(setup.prompt, 1, seed + n, cache)).shot for n in range(SECONDS)]
         return replace(parts[0], chunks=tuple(part.chunks[0] for part in parts), frames=SECONDS * parts[0].frames)
 
     def shoot(self, setups: Sequence[Setup], seed: int) -> Film:

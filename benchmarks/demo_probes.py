@@ -27,6 +27,7 @@ from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.media.pictures import Picture
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
@@ -81,7 +82,7 @@ def _still(scene: Scenes, shape: str, rng: torch.Generator) -> Picture:
 
 def _middle(model: Model, store: Store, setup: Setup, seed: int, references: Sequence[Picture]) -> list[Character]:
     cache = ShotCache().with_references(list(map(store.put_image, references)))
-    return characters(next(store.frames(render(model, store, setup.prompt, 1, seed, cache).shot, 12)))
+    return characters(next(store.frames(render(model, store, Request(setup.prompt, 1, seed, cache)).shot, 12)))
 
 
 def both_appear(model: Model, store: Store, seed: int) -> bool:
@@ -116,10 +117,10 @@ def obeys_a_change(model: Model, store: Store, seed: int) -> tuple[bool, bool]:
         next(f for f in FRAMINGS if f != before.framing),
         rng.choice([m for m in MOTIONS if m != before.motion]),
     )
-    opening = render(model, store, before.prompt, 2, seed).shot
+    opening = render(model, store, Request(before.prompt, 2, seed)).shot
     after = replace(before, framing=framing, motion=motion).prompt
-    shot = render(model, store, after, 3, seed, temporal_cache=TemporalCache(opening)).shot
-    seen = [characters(picture) for picture in store.frames(shot, opening.held + 24)]
+    shot = render(model, store, Request(after, 3, seed, temporal_cache=TemporalCache(opening))).shot
+    seen = [characters(picture) for picture in store.frames(shot, opening.stored_frames + 24)]
     if any(len(found) != 1 for found in seen[::4]) or len(seen[23]) != 1:
         return False, False
     return seen[23][0].framing == framing, motion_of([found[0] for found in seen[::4]]) == motion

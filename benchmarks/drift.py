@@ -23,6 +23,7 @@ from fw_core.media.colour_maps import lab
 from fw_core.media.pictures import Picture, cover, to_floats
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 from tools.sample_videos import sample_video
 
@@ -151,12 +152,12 @@ def _report(title: str, shots: Iterable[Tensor], holding: bool) -> None:
     print(f"  The least share of the sunset delivered: {np.min(shares, 0).round(3)}", flush=True)
 
 
-def _demo_drift(model: Model, store: Store, seed: int, with_keyframes: bool) -> list[float]:
+def _demo_drift(model: Model, store: Store, seed: int, with_keyframes: bool, hold_look: bool) -> list[float]:
     """How far the sky, the hill and the character have moved from the first second to the last. NaN if it is gone."""
     prompt = f"Wide shot. A {('ball', 'box', 'cone')[seed % 3]} paces."
-    opening = render(model, store, prompt, 1, seed).shot
+    opening = render(model, store, Request(prompt, 1, seed)).shot
     cache = ShotCache().with_references([store.put_image(next(store.frames(opening)))]) if with_keyframes else None
-    shot = render(model, store, prompt, 59, seed, cache, TemporalCache(opening)).shot
+    shot = render(model, store, Request(prompt, 59, seed, cache, TemporalCache(opening), hold_look)).shot
 
     def colours(start: int) -> Tensor:
         second = to_floats(list(islice(store.frames(shot, start), 24)))
@@ -169,15 +170,15 @@ def _demo_drift(model: Model, store: Store, seed: int, with_keyframes: bool) -> 
 def _report_demo() -> None:
     backbone = headless_demo(size=128)
     ways = {
-        "uncorrected": (Model(backbone, correct_drift=False), False),
-        "default": (Model(backbone), False),
-        "default, with a Shot Cache": (Model(backbone), True),
-        "held": (Model(backbone, hold_look=True), False),
-        "held, with a Shot Cache": (Model(backbone, hold_look=True), True),
+        "uncorrected": (Model(backbone, correct_drift=False), False, False),
+        "default": (Model(backbone), False, False),
+        "default, with a Shot Cache": (Model(backbone), True, False),
+        "held": (Model(backbone), False, True),
+        "held, with a Shot Cache": (Model(backbone), True, True),
     }
     with TemporaryDirectory() as folder:
-        for name, (model, keyframes) in ways.items():
-            moved = [_demo_drift(model, Store(Path(folder)), seed, keyframes) for seed in range(3)]
+        for name, (model, keyframes, hold_look) in ways.items():
+            moved = [_demo_drift(model, Store(Path(folder)), seed, keyframes, hold_look) for seed in range(3)]
             sky, hill, body = np.transpose(moved).round(1)
             print(f"Demo minute, {name}: sky {sky}, hill {hill}, character {body}", flush=True)
 

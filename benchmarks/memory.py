@@ -14,11 +14,12 @@ import torch.nn.functional as F
 
 from fw_core.demo import backbone as demo
 from fw_core.export.joining import export
-from fw_core.film.film import Film
 from fw_core.retrieval.clip import load_clip
-from fw_core.sampling.backbone import ChunkRequest, Decoded, Model
-from fw_core.script.director import Director
+from fw_core.sampling.backbone import Decoded, Model
+from fw_core.sampling.job import ChunkJob
 from fw_core.script.plan import Plan, plain_shot, with_ids
+from fw_core.script.production import Production
+from fw_core.script.running import run
 from fw_core.store.store import Store, Tensors
 from fw_core.weave.backbone import WeaveBackbone
 from fw_core.weave.checkpoint import Checkpoint
@@ -31,8 +32,8 @@ FILMS = ((4, 2), (40, 2), (1, 10), (1, 600))  # shots, and seconds in each
 class Widened(WeaveBackbone):
     """The demo draws squares, so they are stretched as they are decoded. All that follows is at the full size."""
 
-    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
-        frames = super().decode(request, latents).frames.permute(0, 3, 1, 2)
+    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        frames = super().decode(job, latents).frames.permute(0, 3, 1, 2)
         return Decoded(F.interpolate(frames, (HEIGHT, WIDTH), mode="bilinear").permute(0, 2, 3, 1))
 
 
@@ -44,7 +45,7 @@ def peak_megabytes(shots: int, seconds: int) -> float:
     plan = Plan("test", with_ids([plain_shot([f"A ball circles. Shot {n}."], seconds) for n in range(shots)]))
     with TemporaryDirectory() as folder:
         store = Store(Path(folder))
-        cards = Director(model, store, load_clip, plan, {}, Film()).render()
+        cards = run(Production(model, store, load_clip, plan))
         export(store, [card.keyed.shot for card in cards], Path(folder) / "film.mp4")
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 

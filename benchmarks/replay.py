@@ -14,8 +14,10 @@ from torch import Tensor
 from fw_core.film.shot import Format
 from fw_core.media.colour_maps import lab
 from fw_core.media.pictures import to_floats
-from fw_core.sampling.backbone import ChunkRequest, Decoded, Description, Model, OnStep
+from fw_core.sampling.backbone import Decoded, Description, Model, OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.digest import digest
 from fw_core.store.store import Store, Tensors
 from fw_core.weave.backbone import FPS
@@ -73,28 +75,28 @@ class Replay:
         height, width = self.footage.shape[1:3]
         return Description("the replay", Format(width, height, FPS), 1, 0, 1, "pictures")
 
-    def chunk_frames(self, held: int, references: int) -> range:
-        frames = min(self.chunk, len(self.footage) - held)
+    def chunk_frames(self, past_frames: int, references: int) -> range:
+        frames = min(self.chunk, len(self.footage) - past_frames)
         return range(frames, frames + 1)
 
     def notices(self, prompt: str) -> list[str]:
         return []
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
-        if request.past is None:
-            return {"video": self.footage[: request.frames]}
-        latents = next(request.past.latents(), None) if self.from_latents else None
-        given = latents["video"][-self.overlap :] if latents else request.past.pictures(self.overlap)
-        clip = _in_look_of(given, self.footage[request.held - self.overlap : request.held + request.frames])
-        places = torch.arange(-self.overlap, request.frames).view(-1, 1, 1, 1)
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        if job.past is None:
+            return {"video": self.footage[: job.frames]}
+        latents = next(job.past.latents(), None) if self.from_latents else None
+        given = latents["video"][-self.overlap :] if latents else job.past.pictures(self.overlap)
+        clip = _in_look_of(given, self.footage[job.past_frames - self.overlap : job.past_frames + job.frames])
+        places = torch.arange(-self.overlap, job.frames).view(-1, 1, 1, 1)
         return {"video": self.error(clip, places).clamp(0, 1)}
 
-    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
-        overlap, frames = latents["video"].clone().tensor_split([-request.frames])
-        return Decoded(frames, overlap=overlap + self.grain * torch.randn(overlap.shape, generator=request.rng))
+    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        overlap, frames = latents["video"].clone().tensor_split([-job.frames])
+        return Decoded(frames, overlap=overlap + self.grain * torch.randn(overlap.shape, generator=job.rng))
 
     def rendered(self, store: Store, correct_drift: bool = True, hold_look: bool = False) -> Tensor:
         """The whole shot as the render step stores it."""
-        model = Model(self, correct_drift, hold_look=hold_look)
-        shot = render(model, store, "A shot.", float(len(self.footage) / FPS), 0).shot
+        model = Model(self, correct_drift)
+        shot = render(model, store, Request("A shot.", float(len(self.footage) / FPS), hold_look=hold_look)).shot
         return to_floats(list(store.frames(shot)))

@@ -17,7 +17,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import Outline, follow, new_outline
 from fw_core.store.pruning import DEFAULT_DAYS, usage
-from fw_core.store.takes import lock
+from fw_core.store.takes import lock, take_to_lock
 from fw_core.words import size
 
 from .host import open_store
@@ -40,7 +40,10 @@ class _Script(BaseModel):
 
 
 def _lock(body: bytes) -> dict[str, Any]:
-    return {"locked": lock(open_store(), _Lock.model_validate_json(body).result).inputs.key}
+    store = open_store()
+    take = take_to_lock(store, _Lock.model_validate_json(body).result)
+    lock(store, take)
+    return {"locked": take.key}
 
 
 def _prune(body: bytes) -> dict[str, Any]:

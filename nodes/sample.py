@@ -1,7 +1,5 @@
 """FW Sample Chunk."""
 
-from dataclasses import replace
-
 from comfy_api.latest import io
 from server import PromptServer
 
@@ -9,6 +7,7 @@ from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.film.footage import MAX_SECONDS
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.vision.faults import Fault, as_json, in_words
 from fw_core.vision.judge import judge, watcher
 from fw_core.words import counted
@@ -83,19 +82,17 @@ class FWSampleChunk(StoreNode):
             server = PromptServer.instance
             server.send_progress_text(in_words(faults), cls.hidden.unique_id, server.client_id)
 
-        store, bar = open_store(), ProgressBar()
-        done = render(
-            replace(edges.wired("model", model, Model), hold_look=hold_look),
-            store,
+        request = Request(
             prompt,
             seconds,
             seed,
             edges.if_wired("shot_cache", shot_cache, ShotCache),
             edges.if_wired("temporal_cache", temporal_cache, TemporalCache),
-            bar,
-            bar.show,
-            on_chunk=watcher(store, warn),
+            hold_look,
         )
+        store = open_store()
+        bar = ProgressBar()
+        done = render(edges.wired("model", model, Model), store, request, bar, bar.show, watcher(store, warn))
         shot = done.shot
         faults = judge(store, shot).faults
         lines = [

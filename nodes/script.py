@@ -14,11 +14,12 @@ from fw_core.film.footage import MAX_SECONDS
 from fw_core.retrieval.clip import DEFAULT_CLIP
 from fw_core.sampling.backbone import Model
 from fw_core.script.choices import read_storyboard, with_choices
-from fw_core.script.director import Director, ids_of
 from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import follow
 from fw_core.script.outline_records import keep_outline, recall_outline
 from fw_core.script.plan import Defaults
+from fw_core.script.production import Production, ids_of
+from fw_core.script.running import Observer, run
 from fw_core.script.schema import MAX_SHOTS, SOCKET
 from fw_core.store.digest import file_digest
 from fw_core.words import counted
@@ -155,7 +156,8 @@ class FWRenderScript(io.ComfyNode):
             followed = follow(earlier, written, board.named, film_number)
             plan, unused = with_choices(followed, board, ids)
             plan, keys = with_images(store, plan, images or {})
-            director = Director(model, store, partial(load_chosen, clip_model), plan, keys, film)
+            production = Production(model, store, partial(load_chosen, clip_model), plan, keys, film)
+            rendered = run(production, Observer(live, live.bar.show, live.warn), stop_after)
         except ShotError as error:
             live.fail(mistake(error, script, written.shots[error.number - len(ids) - 1].lines()[0]))
             raise
@@ -175,7 +177,7 @@ class FWRenderScript(io.ComfyNode):
         live.begin(every[: stop_after or None], facts)
         cards = [live.add(plain_card(store, film.shot(n), n, id)) for n, id in enumerate(ids, 1)]
         sampled = reused = 0
-        for card in director.render(live, live.bar.show, stop_after, live.warn):
+        for card in rendered:
             film, sampled, reused = film.appended(card.keyed), sampled + card.sampled, reused + card.reused
             own = written.shots[card.number - len(ids) - 1]
             from_script = {"script": {"take": own.take if own.best_of == 1 else None, "lock": own.lock}}

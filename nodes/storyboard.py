@@ -13,7 +13,6 @@ from fw_core.film.film import KeyedShot, Keyframe
 from fw_core.script.card import Card
 from fw_core.script.formats.reading import SCRIPT_NAME
 from fw_core.store.store import Store
-from fw_core.store.takes import find_take
 from fw_core.vision.faults import Fault, as_json, in_words
 from fw_core.words import duration
 
@@ -41,7 +40,7 @@ def full_card(store: Store, card: Card, max_references: int) -> dict[str, Any]:
         {"prompt": beat.text, "starts_at": float(start / fps), "mode": mode, "mode_name": Mode(mode).label}
         for beat, start, mode in zip(shot.beats, card.take.starts, card.take.modes, strict=False)
     ]
-    used = {image for beat in card.take.inputs.references for image in beat}
+    used = set(card.take.references)
     slots = {slot.keyframe.image: slot for beat in card.slots for slot in beat[:max_references]}
     drew_on = [picture(store, slot.keyframe, purpose=slot.purpose) for image, slot in slots.items() if image in used]
     drew_on += [
@@ -49,15 +48,13 @@ def full_card(store: Store, card: Card, max_references: int) -> dict[str, Any]:
         for image in sorted(used - slots.keys())
         if store.has("images", image)
     ]
-    earlier = {number: find_take(store, result) for number, result in card.takes.items()}
     takes = {
         number: {
-            "result": take.inputs.key,
+            "result": take.key,
             "clip": location(preview_file(store, take.keyed.shot)),
-            "outdated": take.inputs.model_copy(update={"seed": card.take.inputs.seed}) != card.take.inputs,
+            "outdated": card.is_outdated(take),
         }
-        for number, take in earlier.items()
-        if take
+        for number, take in card.takes.items()
     }
     return plain_card(store, card.keyed, card.number, shot.id) | {
         "state": card.state,

@@ -6,10 +6,11 @@ import torch.nn.functional as F
 from fw_core.film.film import Film
 from fw_core.sampling.backbone import Decoded, Model
 from fw_core.script.choices import read_storyboard, with_choices
-from fw_core.script.director import Director, ids_of
 from fw_core.script.formats.reading import read_script
 from fw_core.script.outline import follow
 from fw_core.script.outline_records import keep_outline, recall_outline
+from fw_core.script.production import Production, ids_of
+from fw_core.script.running import run
 from fw_core.store.digest import digest, generator
 from fw_core.weave.backbone import describe
 
@@ -33,16 +34,16 @@ class Painter:
     def notices(self, prompt):
         return []
 
-    def sample(self, request, on_step):
-        self.sampled.append(request.prompt)
-        past = request.past and request.past.pictures(1)
-        inputs = request.prompt, [torch.tensor(picture) for picture in request.references], past
-        rng = generator(self.identity, inputs, torch.rand(1, generator=request.rng))
-        grain = torch.rand(request.frames, 3, 4, 4, generator=rng)
+    def sample(self, job, on_step):
+        self.sampled.append(job.request.prompt)
+        past = job.past and job.past.pictures(1)
+        inputs = job.request.prompt, [torch.tensor(picture) for picture in job.references], past
+        rng = generator(self.identity, inputs, torch.rand(1, generator=job.rng))
+        grain = torch.rand(job.frames, 3, 4, 4, generator=rng)
         on_step(None)
-        return {"video": 0.6 * colour_of(request.prompt)[:, None, None] + 0.3 * grain}
+        return {"video": 0.6 * colour_of(job.request.prompt)[:, None, None] + 0.3 * grain}
 
-    def decode(self, request, latents):
+    def decode(self, job, latents):
         form = self.description.format
         return Decoded(F.interpolate(latents["video"], (form.height, form.width)).permute(0, 2, 3, 1))
 
@@ -67,14 +68,14 @@ def planned(store, script, choices="{}", before=None, source=""):
     return with_choices(followed, storyboard, ids_of(before or Film()))
 
 
-def director(store, script, choices="{}", painter=None, images=None, before=None, source=""):
+def production(store, script, choices="{}", painter=None, images=None, before=None, source=""):
     before = before or Film()
     plan, _ = planned(store, script, choices, before, source)
-    return Director(Model(painter or Painter(), correct_drift=False), store, ColourClip, plan, images or {}, before)
+    return Production(Model(painter or Painter(), correct_drift=False), store, ColourClip, plan, images or {}, before)
 
 
 def direct(*arguments, **options):
-    return list(director(*arguments, **options).render())
+    return list(run(production(*arguments, **options)))
 
 
 def film_of(cards):

@@ -20,6 +20,7 @@ from benchmarks.speed.rows import compare, now, state
 from fw_core.film.caches import ShotCache
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tools.paths import PACK
@@ -96,7 +97,7 @@ def small_card(name: str) -> None:
         store, rng = Store(Path(folder)), np.random.default_rng(0)
         images = [store.put_image(rng.integers(256, size=(size.height, size.width, 3), dtype=np.uint8)) for _ in "abc"]
         model, cache = Model(backbone, correct_drift=False), ShotCache().with_references(images)
-        render(model, store, "A fox.", 4, 0, cache, on_preview=lambda _: steps.append(now()))
+        render(model, store, Request("A fox.", 4, 0, cache), on_preview=lambda _: steps.append(now()))
     done.set()
     figures = f"peak {max(used) / 2**30:.1f} GiB; {steps[-1] - steps[-2]:.2f} s a step"
     state(

@@ -22,8 +22,9 @@ from fw_core.media import video
 from fw_core.retrieval.clip import load_clip
 from fw_core.retrieval.ranking import Embeddings, retrieve
 from fw_core.sampling.backbone import Model
-from fw_core.script.director import Director
 from fw_core.script.formats.reading import read_script
+from fw_core.script.production import Production
+from fw_core.script.running import run
 from fw_core.store.digest import digest
 from fw_core.store.store import Store
 
@@ -70,7 +71,7 @@ def late_shots(store: Store) -> None:
 
     def retake(number: int, take: int) -> float:
         shots = (*plan.shots[: number - 1], replace(plan.shots[number - 1], take=take))
-        cards = Director(model, store, load_clip, replace(plan, shots=shots), {}, Film()).render()
+        cards = run(Production(model, store, load_clip, replace(plan, shots=shots)))
         list(islice(cards, number - 1))
         return seconds(lambda: next(cards))
 

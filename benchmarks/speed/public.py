@@ -20,14 +20,15 @@ import torch
 from benchmarks.speed import host
 from benchmarks.speed.rows import compare, now, seconds, state
 from fw_core.film.caches import ShotCache, TemporalCache
-from fw_core.film.film import Film
 from fw_core.film.footage import Still
-from fw_core.sampling.backbone import ChunkRequest, Model
-from fw_core.sampling.past import Past
+from fw_core.sampling.backbone import Model
+from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.prompt_encoding import AHEAD
 from fw_core.sampling.render import render
-from fw_core.script import director
+from fw_core.sampling.request import Request
+from fw_core.script import running
 from fw_core.script.formats.reading import read_script
+from fw_core.script.production import Production
 from fw_core.store.footage import as_shot
 from fw_core.store.store import Store
 
@@ -66,16 +67,15 @@ def chunk(parts: Any, name: str, store: Store) -> None:
     picture = np.random.default_rng(0).integers(256, size=(backbone.height, backbone.width, 3), dtype=np.uint8)
     cache, fps = ShotCache().with_references([store.put_image(picture)]), backbone.description.format.fps
     start = TemporalCache(Still(cache.manual[0].image))
-    shot = render(model, store, "A fox.", float(_CLIPS[name] / fps), 0, cache, start).shot
-    shot = replace(shot, frames=shot.held)
-    ours = meter.of(lambda: render(model, store, "A fox.", 0.1, 0, cache, TemporalCache(shot)))
+    shot = render(model, store, Request("A fox.", float(_CLIPS[name] / fps), 0, cache, start)).shot
+    shot = replace(shot, frames=shot.stored_frames)
+    ours = meter.of(lambda: render(model, store, Request("A fox.", 0.1, 0, cache, TemporalCache(shot))))
 
     as_pictures = replace(shot, chunks=tuple(replace(one, strayed=True) for one in shot.chunks))
-    frames = backbone.chunk_frames(shot.held, 1)[-1]
-    request = ChunkRequest(
-        "A fox.", (picture,), Past(store, as_pictures), torch.Generator(), lambda encode, x: encode(x), frames
-    )
-    theirs = meter.of(lambda: backbone.decode(request, backbone.sample(request, lambda _: None)))
+    frames = backbone.chunk_frames(shot.stored_frames, 1)[-1]
+    job = ChunkJob(store, Request("A fox.", 0, 0, cache), as_pictures, frames)
+    with patch.object(job, "encoded", lambda encode, pixels: encode(pixels)):  # the stock nodes store nothing
+        theirs = meter.of(lambda: backbone.decode(job, backbone.sample(job, lambda _: None)))
     work = f"{name}'s VAE, by frames: {ours[0]}; stock {theirs[0]}"
     if name in _WAN:
         compare(work, ours[1], theirs[1], "2x, or the floor")
@@ -85,12 +85,12 @@ def chunk(parts: Any, name: str, store: Store) -> None:
 
 def sampling(parts: Any, name: str) -> None:
     backbone = parts.load(name, steps=20, width=128, height=128)
-    request = import_module("tests.host.in_process").request
     sampler, sample = backbone.sampler, import_module("comfy.sample")
     with TemporaryDirectory() as folder:
         store, blank = Store(Path(folder)), np.zeros((128, 128, 3), np.uint8)
         shot = as_shot(store, Still(store.put_image(blank)))
-        positive, negative, latent = backbone.conditioning(request(backbone, past=Past(store, shot)))
+        frames = backbone.chunk_frames(shot.frames, 0)[-1]
+        positive, negative, latent = backbone.conditioning(ChunkJob(store, Request("A fox.", 0), shot, frames))
     recipe = next(iter(host.pack(name).RECIPES.values()))
 
     def stock() -> None:
@@ -113,10 +113,10 @@ def moves(parts: Any, name: str, store: Store) -> None:
     for seed, ahead in enumerate((AHEAD, 0)):
         (plan,) = read_script(f"seed: {seed}\nseconds: 2\nshots: {[f'A red fox, shot {n}.' for n in range(10)]}")
         with (
-            patch.object(director, "AHEAD", ahead),
+            patch.object(running, "AHEAD", ahead),
             patch.object(memory, "load_models_gpu", wraps=memory.load_models_gpu) as loads,
         ):
-            list(director.Director(Model(parts.load(name, steps=1)), store, clip, plan, {}, Film()).render())
+            list(running.run(Production(Model(parts.load(name, steps=1)), store, clip, plan)))
         used = (type(call.args[0][0].model).__name__ for call in loads.call_args_list)
         counts.append(Counter(model for model, _ in groupby(used)))
     kinds = ", ".join(f"{model} {count}" for model, count in counts[0].items())

@@ -17,10 +17,12 @@ from fw_core.retrieval.clip import load_clip
 from fw_core.retrieval.ranking import Embeddings
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.script.card import Card
-from fw_core.script.director import Director
 from fw_core.script.formats.reading import open_script
 from fw_core.script.plan import Defaults, Plan, PlannedShot
+from fw_core.script.production import Production
+from fw_core.script.running import run
 from fw_core.store.store import Store
 from tools.paths import PACK
 
@@ -51,7 +53,9 @@ def in_a_chain(model: Model, store: Store, plan: Plan) -> float:
     def add(planned: PlannedShot) -> None:
         last = [store.put_image(next(store.frames(shot, shot.frames - 1))) for shot in shots[-1:]]
         start = TemporalCache(Still(last[0])) if last else None
-        shots.append(render(model, store, plan.prompt_of(planned.beats[0]), planned.seconds, 0, None, start).shot)
+        shots.append(
+            render(model, store, Request(plan.prompt_of(planned.beats[0]), planned.seconds, 0, None, start)).shot
+        )
 
     times = [seconds(partial(add, planned)) for planned in plan.shots]
     encoding = seconds(lambda: export(store, shots, store.root / "chain.mp4"))
@@ -62,7 +66,7 @@ def measure(name: str, model: Model, store: Store, plan: Plan, images: dict[str,
     costs = []
 
     def exported(plan: Plan) -> list[Card]:
-        cards = list(Director(model, store, load_clip, plan, images, Film()).render())
+        cards = list(run(Production(model, store, load_clip, plan, images)))
         export(store, [card.keyed.shot for card in cards], store.root / "film.mp4")
         costs.append(sum(bool(card.sampled) for card in cards))
         return cards
@@ -83,7 +87,9 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         store = Store(Path(folder))
         measure("without cast images", model, store, plan, {})
-        portraits = {one.name: render(model, store, f"Close-up of {one.description}", 0.1, 0).shot for one in plan.cast}
+        portraits = {
+            one.name: render(model, store, Request(f"Close-up of {one.description}", 0.1, 0)).shot for one in plan.cast
+        }
         images = {name: store.put_image(next(store.frames(shot))) for name, shot in portraits.items()}
         cast = tuple(replace(member, images=(member.name,)) for member in plan.cast)
         measure("with cast images", model, store, replace(plan, cast=cast), images)

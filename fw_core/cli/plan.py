@@ -6,8 +6,10 @@ from typing import Any
 
 from fw_core.cli import scripts
 from fw_core.sampling.backbone import Backbone
-from fw_core.script.checks import beat_ends, beat_starts, in_shot
 from fw_core.script.plan import Plan, PlannedShot
+from fw_core.script.timing import beat_ends, beat_starts
+from fw_core.script.validating import in_shot
+from fw_core.script.walk import survey
 from fw_core.store.store import Store
 from fw_core.words import counted
 
@@ -45,7 +47,7 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
         if arguments.out and (arguments.out / "store").is_dir():
             store = Store(arguments.out / "store")
             plan = scripts.followed(arguments, store, plan, number).plan
-            states = list(scripts.director(arguments, model, store, plan).survey())
+            states = list(survey(scripts.production(arguments, model, store, plan)))
         pairs = enumerate(zip(plan.shots, states, strict=True), 1)
         shots = [_shot(model.backbone, plan, shot, place, state) for place, (shot, state) in pairs]
         seconds = sum(shot["seconds"] for shot in shots)

@@ -13,10 +13,12 @@ from fw_core.cli.file_names import film_stem
 from fw_core.export.delivery import Delivery
 from fw_core.export.joining import cuts, film_format
 from fw_core.film.film import Film
+from fw_core.script import running
 from fw_core.script.card import Card
-from fw_core.script.director import Director
 from fw_core.script.outline_records import keep_outline
 from fw_core.script.plan import Plan
+from fw_core.script.production import Production
+from fw_core.script.validating import validate
 from fw_core.store.saved import Manifest, write_manifest
 from fw_core.store.store import Store
 from fw_core.vision.faults import Fault, in_words
@@ -25,7 +27,7 @@ from fw_core.words import counted
 _TOTALS = ("shots", "frames", "chunks_sampled", "chunks_reused")
 
 
-def _cards(director: Director, until: int) -> list[Card]:
+def _cards(production: Production, until: int) -> list[Card]:
     cards: list[Card] = []
 
     def warn(faults: list[Fault]) -> None:
@@ -33,7 +35,7 @@ def _cards(director: Director, until: int) -> list[Card]:
             tqdm.write(f"Shot {len(cards) + 1}, so far: {in_words(faults)}", sys.stderr)
 
     with bar("sampling", "frame") as progress:
-        for card in director.render(progress, until=until, on_faults=warn):
+        for card in running.run(production, running.Observer(progress, on_faults=warn), until):
             cards.append(card)
             for notice in (*card.notices, *card.faults):
                 tqdm.write(f"Shot {card.number}: {notice}", sys.stderr)
@@ -48,15 +50,16 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     plans = scripts.films(arguments)
     delivery = Delivery(arguments.format, arguments.timeline, arguments.contact_sheet)
     model, store = scripts.load_model(arguments), Store(arguments.out / "store")
-    directors = {}
+    productions = {}
     for number, plan in plans.items():
         followed = scripts.followed(arguments, store, plan, number)
-        directors[number] = scripts.director(arguments, model, store, followed.plan)
+        productions[number] = scripts.production(arguments, model, store, followed.plan)
+        validate(productions[number])
         keep_outline(store, followed.outline, arguments.script.name)
     results: list[dict[str, Any]] = []
     lines = []
     for number, plan in plans.items():
-        cards = _cards(directors[number], arguments.stop_after)
+        cards = _cards(productions[number], arguments.stop_after)
         shots = [card.keyed.shot for card in cards]
         title, film = _title(arguments, plan), Film(tuple(card.keyed for card in cards))
         stem = film_stem(arguments.out, title, number, len(cards) if len(cards) < len(plan.shots) else 0)

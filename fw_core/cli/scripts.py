@@ -6,15 +6,14 @@ from functools import partial
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.errors import FilmWeaverError
-from fw_core.film.film import Film
 from fw_core.media.pictures import open_picture
 from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
 from fw_core.sampling.backbone import Backbone, Model
-from fw_core.script.director import Director
 from fw_core.script.formats.reading import chosen_film, open_script
 from fw_core.script.outline import Followed, follow
 from fw_core.script.outline_records import recall_outline
 from fw_core.script.plan import Defaults, Plan
+from fw_core.script.production import Production
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 
@@ -48,8 +47,8 @@ def followed(arguments: Namespace, store: Store, plan: Plan, number: int) -> Fol
     return follow(recall_outline(store, plan, arguments.script.name, number=number), plan, number=number)
 
 
-def director(arguments: Namespace, model: Model, store: Store, plan: Plan) -> Director:
-    """A script's images are found from its own folder."""
+def production(arguments: Namespace, model: Model, store: Store, plan: Plan) -> Production:
+    """The plan with its model and its images, which are found from its own folder."""
     folder = arguments.script.parent
     images = {name: store.put_image(open_picture(folder / name.replace("\\", "/"))) for name in plan.images}
-    return Director(model, store, partial(load_clip, arguments.clip or DEFAULT_CLIP), plan, images, Film())
+    return Production(model, store, partial(load_clip, arguments.clip or DEFAULT_CLIP), plan, images)

@@ -80,7 +80,7 @@ def _segment(store: Store, shot: Shot, form: Format, count: int, kind: str, prog
     encoding = video.DELIVERY[kind]
     key = segment_key(shot, form, count, kind, skip)
     pictures = reported(_conformed(store, shot, form, count, skip), count, progress)
-    store.intact(kind, key)  # so that a damaged one is made again
+    store.set_aside_if_damaged(kind, key)
     return store.keep(kind, key, lambda draft: video.write(draft, pictures, form.fps, encoding))
 
 

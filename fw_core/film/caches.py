@@ -30,6 +30,11 @@ class ShotCache:
     retrieved: tuple[Keyframe, ...] = ()
     manual: tuple[Keyframe, ...] = ()
 
+    @property
+    def in_order(self) -> tuple[Keyframe, ...]:
+        """All its keyframes, with first those that must not be dropped."""
+        return (*self.manual, *self.retrieved)
+
     def with_references(self, images: list[str]) -> "ShotCache":
         """A picture that is already there takes no second slot."""
         manual = tuple(dict.fromkeys((*self.manual, *map(Keyframe, images))))

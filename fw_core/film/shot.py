@@ -80,7 +80,13 @@ class Shot:
     codec: str | None = None
 
     @property
-    def held(self) -> int:
+    def identity(self) -> tuple[object, ...]:
+        """What stands for the shot in a key. Each clip's key is made from the one before, so the last will do."""
+        last = self.chunks[-1]
+        return last.clip, last.latents, last.strayed, len(self.chunks), self.frames
+
+    @property
+    def stored_frames(self) -> int:
         """All the chunks' frames, with the surplus past the out-point."""
         return sum(chunk.frames for chunk in self.chunks)
 

@@ -48,7 +48,7 @@ def split_footage(store: Store, source: Footage, progress: Progress = silent) ->
     form = file.format
     key = digest("survey", video_file.VERSION, splitting.VERSION, keyframes.VERSION, astuple(source))
     # The survey is about two thirds of the work.
-    survey = store.find(key) or store.put(key, _survey(file, source, part_of(progress, 0, 200, 300)))
+    survey = store.reuse(key) or store.put(key, _survey(file, source, part_of(progress, 0, 200, 300)))
     numbers = survey["keyframes"].tolist()
     pictures = reported(file.pictures(numbers, form.fps, source.start), len(numbers), part_of(progress, 200, 100, 300))
     images = [store.put_image(cover(picture, form.width, form.height)) for picture in pictures]

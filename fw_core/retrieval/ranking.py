@@ -108,7 +108,7 @@ class Embeddings:
     def _of(self, kind: str, items: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
         keys = {item: digest(kind, self._clip.identity, item) for item in items if (kind, item) not in self._known}
         for item, key in keys.items():
-            if found := self._store.find(key):
+            if found := self._store.reuse(key):
                 self._known[kind, item] = found["value"]
         new = [item for item in keys if (kind, item) not in self._known]
         batches = [new[start : start + _BATCH] for start in range(0, len(new), _BATCH)]

@@ -1,17 +1,18 @@
 """What the render step needs from a video model. docs/backbones.md says how to add one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-import torch
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Mode
+from fw_core.film.caches import Mode, ShotCache
+from fw_core.film.prompt import checked_prompt
 from fw_core.film.shot import Format
-from fw_core.media.pictures import Picture
-from fw_core.sampling.past import Past
+from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.request import Request
+from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
 
 MAX_SIDE = 4096
@@ -44,27 +45,6 @@ class Description:
 
 
 @dataclass(frozen=True)
-class ChunkRequest:
-    """All randomness must come from `rng`.
-
-    `stored(encode, pixels)` is `encode(pixels)`, run only if the store has not seen these pixels with this codec.
-    `frames` is how many new frames to make, and is one of `Backbone.chunk_frames`. `upcoming` is the model's.
-    """
-
-    prompt: str
-    references: tuple[Picture, ...]
-    past: Past | None
-    rng: torch.Generator
-    stored: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
-    frames: int
-    upcoming: tuple[str, ...] = ()
-
-    @property
-    def held(self) -> int:
-        return self.past.frames if self.past else 0
-
-
-@dataclass(frozen=True)
 class Decoded:
     """A chunk's new frames [F, H, W, 3] in 0..1, and their sound as ([channels, samples], samples a second).
 
@@ -84,26 +64,46 @@ class Backbone(Protocol):
     def identity(self) -> str:
         """A digest of everything but the request and the description that decides a chunk."""
 
-    def chunk_frames(self, held: int, references: int) -> range:
-        """The numbers of new frames that a chunk can add to a shot that holds `held`. The last is a whole chunk."""
+    def chunk_frames(self, past_frames: int, references: int) -> range:
+        """The numbers of new frames that a chunk can add to a shot of `past_frames`. The last is a whole chunk."""
 
     def notices(self, prompt: str) -> list[str]:
         """What the user should know about sampling this prompt."""
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         """The chunk's latents: `video`, and `sound` if it has any."""
 
-    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded: ...
+    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded: ...
 
 
 @dataclass(frozen=True)
 class Model:
-    """A backbone with the settings that apply to any. `upcoming` prompts may be encoded early, and change nothing.
-
-    `correct_drift` removes the error measured at each join. `hold_look` is set for a shot that asks to keep its look.
-    """
+    """A backbone with the settings that apply to any. `correct_drift` removes the error measured at each join."""
 
     backbone: Backbone
     correct_drift: bool = True
-    upcoming: tuple[str, ...] = ()
-    hold_look: bool = False
+
+    @property
+    def identity(self) -> str:
+        """A digest of all in the backbone that decides a chunk's latents."""
+        description = self.backbone.description
+        return digest(self.backbone.identity, description.codec, str(description.format))
+
+    def fitted(self, request: Request) -> Request:
+        """The request as this model will take it: with a clean prompt, and only the references that it has room for."""
+        description = self.backbone.description
+        given = len(request.shot_cache.manual) if request.shot_cache else 0
+        if given > description.max_references:
+            raise FilmWeaverError(
+                f"The Shot Cache has {given} reference images, but {description.name} takes "
+                f"{description.max_references}. Remove {given - description.max_references}."
+            )
+        references = request.references[: description.max_references]
+        return replace(
+            request,
+            prompt=checked_prompt(request.prompt),
+            seconds=float(request.seconds),
+            shot_cache=ShotCache(references) if references else None,
+            model=self.identity,
+            correct_drift=self.correct_drift,
+        )

@@ -10,13 +10,11 @@ from fw_core.film.prompt import SETTLING_SECONDS
 from fw_core.film.shot import Shot
 from fw_core.media.colour_maps import sketch_of
 from fw_core.sampling import drift, holding
-from fw_core.sampling.backbone import Model
 from fw_core.sampling.holding import ColourAnchor
 from fw_core.sampling.past import Past
 from fw_core.store.store import Store, Tensors, look_key
 
 _MAX_STRAY = 3 / 255  # the mean correction beyond which the model must go on from the pictures, not from its latents
-_OPENING_VERSION = 1  # a shot's first chunk is stored as it is decoded, so no change of method changes its key
 
 
 def _is_settling(shot: Shot, prompt: str) -> bool:
@@ -28,7 +26,7 @@ def _is_settling(shot: Shot, prompt: str) -> bool:
 
 def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
     """The look that the shot's last chunk was held to, or else that of its last frame."""
-    found = store.find(look_key(shot.chunks[-1].clip))
+    found = store.reuse(look_key(shot.chunks[-1].clip))
     if found and "anchor" in found:
         return ColourAnchor(found["anchor"], found["last"], found["colour_map"])
     return ColourAnchor.of(Past(store, shot).pictures(1)[0])
@@ -37,11 +35,11 @@ def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
 class Correction:
     """The correction of the chunk that follows all that `shot` holds."""
 
-    def __init__(self, model: Model, store: Store, shot: Shot, prompt: str) -> None:
+    def __init__(self, store: Store, shot: Shot, prompt: str, correct_drift: bool, hold_look: bool) -> None:
         self._store = store
         self._shot = shot
-        self._correct_drift = model.correct_drift
-        is_held = model.hold_look and shot.chunks and not _is_settling(shot, prompt)
+        self._correct_drift = correct_drift
+        is_held = hold_look and shot.chunks and not _is_settling(shot, prompt)
         self._anchor = _anchor_after(store, shot) if is_held else None
 
     @property
@@ -51,7 +49,7 @@ class Correction:
     @property
     def identity(self) -> object:
         """All that decides the corrected pictures, besides the chunk's latents and the clip before it."""
-        version = self._correct_drift and (drift.VERSION if self._shot.chunks else _OPENING_VERSION)
+        version = drift.VERSION if self._correct_drift and self._shot.chunks else None
         return [version, holding.VERSION, asdict(self._anchor)] if self._anchor else version
 
     def apply(self, frames: Tensor, overlap: Tensor | None) -> Tensors:

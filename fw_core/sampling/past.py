@@ -18,7 +18,7 @@ class Past:
     """All that a shot holds, with the frames past its out-point."""
 
     def __init__(self, store: Store, shot: Shot) -> None:
-        self._store, self._shot = store, replace(shot, frames=shot.held)
+        self._store, self._shot = store, replace(shot, frames=shot.stored_frames)
         self.frames = self._shot.frames
 
     def pictures(self, count: int) -> Tensor:

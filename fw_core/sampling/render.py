@@ -3,20 +3,20 @@
 The nodes and the command line both come through `render`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Mode, ShotCache, TemporalCache
+from fw_core.film.caches import Mode, TemporalCache
 from fw_core.film.film import Keyframe
 from fw_core.film.footage import MAX_SECONDS
-from fw_core.film.prompt import checked_prompt
 from fw_core.film.shot import Shot
 from fw_core.progress import Progress, silent
-from fw_core.sampling.backbone import Backbone, Description, Model
+from fw_core.sampling.backbone import Backbone, Description, Model, OnStep
 from fw_core.sampling.chunks import next_chunk
+from fw_core.sampling.request import Request
 from fw_core.store.footage import as_shot, from_pictures
 from fw_core.store.store import Store
 
@@ -36,42 +36,41 @@ class Rendered:
 
 
 def frames_in(seconds: float, description: Description) -> int:
+    """The whole number of frames that is nearest to `seconds`, at the backbone's rate."""
     fps = description.format.fps
     if not (seconds * fps >= 0.5 and seconds <= MAX_SECONDS):
         raise FilmWeaverError(f"`seconds` is {seconds:g}. Set it between {float(1 / fps):.2g} and {MAX_SECONDS}.")
     return int(seconds * fps + 0.5)
 
 
-def chunk_lengths(backbone: Backbone, held: int, end: int, references: int, meet: bool = False) -> list[int]:
-    """The new frames of each chunk that takes a shot from `held` frames to `end`.
+def chunk_lengths(
+    backbone: Backbone, past_frames: int, end: int, references: int, end_on_chunk_boundary: bool = False
+) -> list[int]:
+    """The new frames of each chunk that takes a shot from `past_frames` to `end`.
 
-    Chunks are whole, and the last may pass `end`. To `meet` it, they stop as near as the backbone's grid allows.
+    Chunks are whole, and the last may pass `end`. With `end_on_chunk_boundary` there is at least one, and they stop as
+    near to `end` as the backbone's grid allows.
     """
     lengths: list[int] = []
-    while held < end or (meet and not lengths):
-        options, left = backbone.chunk_frames(held, references), end - held
-        if meet and lengths and 2 * left <= options[0]:
+    while past_frames < end or (end_on_chunk_boundary and not lengths):
+        options = backbone.chunk_frames(past_frames, references)
+        left = end - past_frames
+        if not end_on_chunk_boundary:
+            lengths.append(options[-1])
+        elif lengths and 2 * left <= options[0]:
             break
-        lengths.append(min(options, key=lambda frames: abs(frames - left)) if meet else options[-1])
-        held += lengths[-1]
+        else:
+            lengths.append(min(options, key=lambda frames: abs(frames - left)))
+        past_frames += lengths[-1]
     return lengths
 
 
-def _references(cache: ShotCache | None, description: Description) -> tuple[tuple[Keyframe, ...], list[str]]:
-    if cache is None:
-        return (), []
-    most, name = description.max_references, description.name
-    if len(cache.manual) > most:
-        raise FilmWeaverError(
-            f"The Shot Cache has {len(cache.manual)} reference images, but {name} takes {most}. "
-            f"Remove {len(cache.manual) - most}."
-        )
-    every = (*cache.manual, *cache.retrieved)
-    if not every:
-        return (), ["The Shot Cache is empty, so this runs as if it were not wired."]
-    return every[:most], [
-        f"Dropped shot {keyframe.shot}, frame {keyframe.frame}: {name} takes {most} keyframes."
-        for keyframe in every[most:]
+def dropped_notices(keyframes: Sequence[Keyframe], description: Description) -> list[str]:
+    """A notice for each of these keyframes that the backbone has no room for."""
+    limit = description.max_references
+    return [
+        f"Dropped shot {keyframe.shot}, frame {keyframe.frame}: {description.name} takes {limit} keyframes."
+        for keyframe in keyframes[limit:]
     ]
 
 
@@ -91,57 +90,77 @@ def _start(description: Description, store: Store, cache: TemporalCache | None) 
     return replace(from_pictures(cache.source, description.format), codec=description.codec)
 
 
+def _checked_mode(backbone: Backbone, request: Request, new_frames: int) -> Mode:
+    """The request's mode. It is an error if the backbone cannot run it, or that of its later chunks."""
+    references = len(request.references)
+    mode = Mode.of(shot=bool(references), temporal=request.temporal_cache is not None)
+    require_mode(mode, backbone.description)
+    if request.temporal_cache is None and new_frames > backbone.chunk_frames(0, references)[-1]:
+        reason = f"{request.seconds:g} s takes several chunks, but "
+        require_mode(Mode.of(shot=bool(references), temporal=True), backbone.description, reason)
+    return mode
+
+
 @torch.inference_mode()
 def render(
     model: Model,
     store: Store,
-    prompt: str,
-    seconds: float,
-    seed: int,
-    shot_cache: ShotCache | None = None,
-    temporal_cache: TemporalCache | None = None,
+    request: Request,
     progress: Progress = silent,
-    on_preview: Callable[[object], None] = lambda preview: None,
-    meet: bool = False,
+    on_preview: OnStep = lambda preview: None,
     on_chunk: Callable[[Shot], None] = lambda shot: None,
+    upcoming: tuple[Request, ...] = (),
 ) -> Rendered:
-    """Adds exactly `seconds` of frames: first any surplus that the shot holds, then new chunks.
+    """Adds the request's seconds to its shot: first any surplus frames that the shot has stored, then new chunks.
 
-    With `meet`, another prompt follows. The shot then ends with its last chunk, as near to `seconds` as it can.
-    `on_chunk` is given the shot so far, each time that it gains a chunk.
+    `on_chunk` is given the shot so far, each time that it gains a chunk. The prompts of the `upcoming` requests may be
+    encoded early, which changes no result.
     """
-    backbone, description = model.backbone, model.backbone.description
-    prompt, new_frames = checked_prompt(prompt), frames_in(seconds, description)
-    references, notices = _references(shot_cache, description)
-    mode = Mode.of(shot=bool(references), temporal=temporal_cache is not None)
-    require_mode(mode, description)
-    if temporal_cache is None and new_frames > backbone.chunk_frames(0, len(references))[-1]:
-        reason = f"{seconds:g} s takes several chunks, but "
-        require_mode(Mode.of(shot=bool(references), temporal=True), description, reason)
+    backbone = model.backbone
+    description = backbone.description
+    notices = dropped_notices(request.references, description)
+    if request.shot_cache and not request.references:
+        notices.append("The Shot Cache is empty, so this runs as if it were not wired.")
+    request = model.fitted(request)
+    new_frames = frames_in(request.seconds, description)
+    mode = _checked_mode(backbone, request, new_frames)
 
-    shot = start = _start(description, store, temporal_cache)
-    if temporal_cache and isinstance(source := temporal_cache.source, Shot) and source.format != start.format:
+    shot = start = _start(description, store, request.temporal_cache)
+    source = request.temporal_cache and request.temporal_cache.source
+    if isinstance(source, Shot) and source.format != start.format:
         notices.append(f"The shot was {source.format}. It is fitted to the model's {start.format}.")
-    lengths = chunk_lengths(backbone, start.held, start.frames + new_frames, len(references), meet)
-    count = len(lengths)
-    done, total, reused = 0, count * description.steps, 0
+    end = start.frames + new_frames
+    lengths = chunk_lengths(backbone, start.stored_frames, end, len(request.references), request.end_on_chunk_boundary)
+    if request.end_on_chunk_boundary:
+        end = start.stored_frames + sum(lengths)
+    total_steps = len(lengths) * description.steps
+    steps = 0
+    reused = 0
 
     def on_step(preview: object) -> None:
-        nonlocal done
-        done += 1
+        nonlocal steps
+        steps += 1
         on_preview(preview)
-        progress(min(done, total), total)
+        progress(min(steps, total_steps), total_steps)
 
-    for made, frames in enumerate(lengths):
-        done = made * description.steps
-        progress(done, total)
-        chunk, found = next_chunk(model, store, shot, prompt, seed, references, frames, on_step)
-        shot, reused = replace(shot, chunks=(*shot.chunks, chunk)), reused + found
-        on_chunk(replace(shot, frames=shot.held if meet else min(shot.held, start.frames + new_frames)))
-    if count:
-        progress(total, total)
+    for index, frames in enumerate(lengths):
+        steps = index * description.steps
+        progress(steps, total_steps)
+        chunk, was_stored = next_chunk(backbone, store, request, shot, frames, on_step, upcoming)
+        reused += was_stored
+        shot = replace(shot, chunks=(*shot.chunks, chunk))
+        on_chunk(replace(shot, frames=min(shot.stored_frames, end)))
+    if lengths:
+        progress(total_steps, total_steps)
     else:
         notices.append("These frames were sampled with the last prompt. Ask for more seconds to see the new one.")
-    notices += backbone.notices(prompt)
-    shot = replace(shot, frames=shot.held if meet else start.frames + new_frames)
-    return Rendered(shot, mode, start.frames, start.held, references, count - reused, reused, tuple(notices))
+    return Rendered(
+        shot=replace(shot, frames=end),
+        mode=mode,
+        first_new_frame=start.frames,
+        prompt_from_frame=start.stored_frames,
+        references=request.references,
+        sampled=len(lengths) - reused,
+        reused=reused,
+        notices=(*notices, *backbone.notices(request.prompt)),
+    )

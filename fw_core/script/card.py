@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fw_core.film.film import KeyedShot
+from fw_core.sampling.request import changed_fields
 from fw_core.script.casting import Slot
 from fw_core.script.plan import PlannedShot
 from fw_core.store.takes import Take
@@ -11,7 +12,7 @@ from fw_core.vision.faults import Fault
 
 @dataclass(frozen=True)
 class Card:
-    """How a shot came about. `slots` are each beat's, and `takes` has each take's `result`.
+    """How a shot came about. `slots` are each beat's, and `takes` has each stored take by its number.
 
     `changes` are since the shot's last render or, if it is locked, since the take that it is locked to.
     """
@@ -24,18 +25,25 @@ class Card:
     sampled: int
     reused: int
     changes: list[str]
-    takes: dict[int, str]
+    takes: dict[int, Take]
     notices: list[str]
     faults: list[Fault]
 
     @property
     def result(self) -> str:
-        return self.take.inputs.key
+        return self.take.key
+
+    def is_outdated(self, other: Take) -> bool:
+        """Whether another take was made from other inputs than the chosen one, besides the seed."""
+        return bool(changed_fields(other.requests, self.take.requests).keys() - {"seed"})
 
     @property
     def why(self) -> str:
-        best = [f"the best of {self.planned.best_of}"] * (self.planned.best_of > 1 and bool(self.sampled))
-        changes = "; ".join(self.changes + best)
+        """Why the shot was sampled or reused."""
+        reasons = list(self.changes)
+        if self.planned.best_of > 1 and self.sampled:
+            reasons.append(f"the best of {self.planned.best_of}")
+        changes = "; ".join(reasons)
         if self.planned.lock:
             return f"locked, and since then {changes}" if changes else "nothing changed"
         if self.sampled:

@@ -1,61 +1,124 @@
-"""The last render of each shot, kept so that the next one can say what changed."""
+"""The last render of each shot, kept so that the next one can say what changed and offer the earlier takes."""
 
-from pydantic import BaseModel, ValidationError
+from collections.abc import Mapping
+from typing import Any
 
-from fw_core.store.store import Store
-from fw_core.store.takes import Inputs, write_record
+from pydantic import BaseModel
+
+from fw_core.film.keys import key_fields
+from fw_core.sampling.request import changed_fields
+from fw_core.script.plan import PlannedShot
+from fw_core.script.production import Production
+from fw_core.script.resolving import bare_requests
+from fw_core.script.walk import Step
+from fw_core.store.records import read_record, write_record
+from fw_core.store.takes import Take, find_take, mark_take_used
+
+_CACHES = {"shot_cache", "temporal_cache"}
 
 
 class History(BaseModel):
-    """A shot's last render, and each take's latest result. `sources` has the id of the shot that gave each image."""
+    """A shot's last render. `requests` has each beat's key fields, and is empty in a record from format 1.
 
-    inputs: Inputs
+    `sources` has the id of the shot that gave each reference, and `takes` the key of each take's latest result.
+    """
+
+    requests: list[dict[str, Any]] = []
     take: int
     style: str
     sources: dict[str, str | None]
     takes: dict[int, str]
 
 
-def find_history(store: Store, key: str) -> History | None:
-    try:
-        return History.model_validate_json(store.path("boards", key).read_bytes()) if store.has("boards", key) else None
-    except ValidationError:
-        return None
+def _last_render(production: Production, shot: PlannedShot) -> History | None:
+    return read_record(production.store, "boards", production.plan.history_of(shot), History)
 
 
-def put_history(store: Store, key: str, history: History) -> None:
-    write_record(store, "boards", key, history)
+def _this_render(production: Production, step: Step) -> History:
+    request = step.asked[step.planned.take]
+    keyframes = [keyframe for beat in request.beats for keyframe in beat.references]
+    return History(
+        requests=request.fields,
+        take=step.planned.take,
+        style=production.plan.style,
+        sources={frame.image: production.ids[frame.shot - 1] if frame.shot else None for frame in keyframes},
+        takes={number: step.planned.lock or asked.key for number, asked in step.asked.items()},
+    )
 
 
-def _source_changes(old: History, new: History, numbers: dict[str, int]) -> list[str]:
+def is_edited(production: Production, shot: PlannedShot) -> bool:
+    """Whether a shot differs from its last render in a way that is known before any earlier shot is made."""
+    if shot.lock:
+        return False
+    last = _last_render(production, shot)
+    requests = [key_fields(production.model_of(shot).fitted(request)) for request in bare_requests(production, shot)]
+    return last is None or bool(changed_fields(last.requests, requests).keys() - _CACHES)
+
+
+def _source_changes(old: History, new: History, numbers: Mapping[str, int]) -> list[str]:
+    """How the Shot Cache differs. `numbers` gives each shot's, by its id."""
     gone = [source for image, source in old.sources.items() if image not in new.sources]
     come = [source for image, source in new.sources.items() if image not in old.sources]
-    changes = []
+    found = []
     for source in dict.fromkeys([*come, *gone]):
-        shot = f"shot {numbers[source]}" if source in numbers else "a shot that was edited or removed"
+        shot = f"shot {numbers[source]}" if source and source in numbers else "a shot that was edited or removed"
         if source is None:
-            changes.append("a reference image changed")
+            found.append("a reference image changed")
         elif source in come and source in gone:
-            changes.append(f"keyframe from {shot} changed")
+            found.append(f"keyframe from {shot} changed")
         elif source in come:
-            changes.append(f"draws on a new keyframe from {shot}")
+            found.append(f"draws on a new keyframe from {shot}")
         elif source in numbers or not come:
-            changes.append(f"no longer draws on a keyframe from {shot}")
-    return changes or ["its keyframes are in other slots"]
+            found.append(f"no longer draws on a keyframe from {shot}")
+    return found or ["its keyframes are in other slots"]
 
 
-def changes(old: History, new: History, numbers: dict[str, int]) -> list[str]:
-    """What differs, in the artist's words. `numbers` gives each earlier shot's, by its id."""
-    before, now = old.inputs, new.inputs
-    reworded = before.prompts != now.prompts
-    found = {
-        "the model or its settings changed": before.model != now.model,
-        "the style changed" if old.style != new.style else "the prompt changed": reworded,
-        f"take {new.take}": old.take != new.take,
-        "the seed changed": before.seed != now.seed and old.take == new.take and not reworded,
-        "the length changed": before.seconds != now.seconds,
-        "the start image changed": before.image != now.image,
-        "`hold_look` changed": before.hold_look != now.hold_look,
-    }
-    others = _source_changes(old, new, numbers) if before.references != now.references else []
-    return [*(text for text, happened in found.items() if happened), *others]
+def _differences(old: History, new: History, numbers: Mapping[str, int]) -> list[str]:
+    if not old.requests:
+        return ["FilmWeaver was updated"]
+    changed = changed_fields(old.requests, new.requests)
+    from_sources = _source_changes(old, new, numbers) if changed.pop("shot_cache", None) else []
+    if "prompt" in changed or old.take != new.take:  # the seed is made from both
+        changed.pop("seed", None)
+    if "prompt" in changed and old.style != new.style:
+        changed["prompt"] = "the style"
+    found = [f"{name} changed" for name in dict.fromkeys(changed.values())]
+    if old.take != new.take:
+        found.append(f"take {new.take}")
+    return found + from_sources
+
+
+def changes(production: Production, step: Step, take: Take) -> list[str]:
+    """What differs since the shot's last render or, if it is locked, since its take. It is in the artist's words."""
+    last = _last_render(production, step.planned)
+    now = _this_render(production, step)
+    if not step.planned.lock:
+        return _differences(last, now, production.numbers) if last else ["new shot"]
+    known = (last.sources if last else {}) | now.sources
+    sources = {image: known.get(image) for image in take.references}
+    then = now.model_copy(update={"requests": take.requests, "sources": sources})
+    return _differences(then, now, production.numbers)
+
+
+def _earlier_takes(last: History | None, now: History) -> dict[int, str]:
+    """The takes to go on offering. An edit replaces a take, but an update does not: that one gets a spare number."""
+    if last is None:
+        return {}
+    if last.requests:
+        return last.takes
+    replaced = [key for number, key in last.takes.items() if now.takes.get(number, key) != key]
+    return last.takes | dict(enumerate(replaced, max(last.takes | now.takes) + 1))
+
+
+def record(production: Production, step: Step) -> dict[int, Take]:
+    """Keeps this render for the next to compare itself with. Gives the shot's stored takes, and marks them as used."""
+    store = production.store
+    last = _last_render(production, step.planned)
+    now = _this_render(production, step)
+    keys = _earlier_takes(last, now) | now.takes
+    if not step.planned.lock:
+        write_record(store, "boards", production.plan.history_of(step.planned), now.model_copy(update={"takes": keys}))
+    takes = {number: take for number, key in keys.items() if (take := find_take(store, key))}
+    for take in takes.values():
+        mark_take_used(store, take)
+    return takes

@@ -14,7 +14,7 @@ from fw_core.vision.judge import judge
 
 def best_take(store: Store, embeddings: Embeddings, shot: PlannedShot, takes: Sequence[Take]) -> int:
     """Gives its index. With nothing to be like, it is the one that follows its prompt best."""
-    references = list(dict.fromkeys(image for beat in takes[0].inputs.references for image in beat))
+    references = takes[0].references
     asked = [query for beat in shot.beats for query in queries(beat.prompt)]
     faults, follows, alike = [], [], []
     for take in takes:

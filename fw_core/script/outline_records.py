@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 from fw_core.script.outline import Outline, new_outline, same_title, shared_share
 from fw_core.script.plan import Plan
 from fw_core.store.digest import digest
+from fw_core.store.records import write_record
 from fw_core.store.store import Store
-from fw_core.store.takes import write_record
 
 _MAX_COMPARED = 10  # films, the latest first, whose shots are compared with a script's
 

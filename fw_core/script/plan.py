@@ -63,6 +63,7 @@ class PlannedShot:
     new_scene: bool = False
     best_of: int = 1
     hold_look: bool = False
+    model: str = ""
     named: bool = False
     history: str = ""
     lines: Lines = field(default=_first_line, compare=False, repr=False)

@@ -27,7 +27,7 @@ def store_file(store: Store, path: Path, start: float = 0, seconds: float = 0) -
     if length > MAX_SECONDS + 1:
         raise FilmWeaverError(f"The video lasts {float(length):.0f} s. Trim it to {MAX_SECONDS} s or less.")
     key = file_digest(path)
-    store.intact("clips", key, often_read=True)  # so that a damaged copy is made again
+    store.set_aside_if_damaged("clips", key, often_read=True)
     store.keep("clips", key, lambda draft: shutil.copyfile(path, draft))
     return Footage(key, None, start, seconds, file.has_sound)
 

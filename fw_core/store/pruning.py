@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.film import KeyedShot
@@ -13,14 +13,11 @@ from fw_core.store.files import DAY_SECONDS
 from fw_core.store.previews import preview_keys
 from fw_core.store.saved import entries, manifests, read_manifest
 from fw_core.store.store import DISPOSABLE, SUFFIXES, Store
+from fw_core.store.takes import Take
 from fw_core.words import size
 
 FILMS = "films"
 DEFAULT_DAYS = 7
-
-
-class _Lock(BaseModel):
-    keyed: KeyedShot
 
 
 @dataclass(frozen=True)
@@ -61,11 +58,13 @@ class _Needs:
         self.paths.update(copies)
         for path in copies:
             try:
-                keyed = _Lock.model_validate_json(path.read_bytes()).keyed
-                self._add_shots((keyed,))
+                take = Take.model_validate_json(path.read_bytes())
+                self._add_shots((take.keyed,))
+                if take.start_image:
+                    self.paths.add(self.store.path("images", take.start_image))
             except (OSError, ValidationError, FilmWeaverError):
                 continue
-            self.paths |= {self.store.path("mp4", key) for key in preview_keys(keyed.shot)}
+            self.paths |= {self.store.path("mp4", key) for key in preview_keys(take.keyed.shot)}
             return
         self.unreadable.append(lock)
 
@@ -104,7 +103,7 @@ def usage(store: Store, days: float = DEFAULT_DAYS, remove: bool = False) -> Usa
     if needs.unreadable:
         unused = [path for path in unused if path.parent.parent.name in DISPOSABLE]
     if remove and unused:
-        store.renew()
+        store.renew_id()
         for path in unused:
             path.unlink(missing_ok=True)
     total, kept, freed = (

@@ -2,10 +2,8 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -16,10 +14,9 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film.film import Film, KeyedShot
 from fw_core.media.pictures import MAX_SIDE
 from fw_core.progress import Progress, reported, silent
-from fw_core.store.digest import file_digest
 from fw_core.store.files import atomic
 from fw_core.store.integrity import is_intact
-from fw_core.store.store import Entry, Store, entry_path, look_key
+from fw_core.store.store import Entry, Store, entry_path, look_key, media_of
 
 _NUMBERED = re.compile(r"film_([0-9]{4,6})")
 _MIN_FPS, _MAX_FPS = 0.01, 1000
@@ -27,7 +24,7 @@ _MAX_SHOT_SECONDS, _MAX_BYTES = 24 * 3600, 10**8
 
 
 class Manifest(BaseModel):
-    """`digests` has each file's, by its path in the folder, so that a bad copy is noticed.
+    """One version of a saved film.
 
     The command line's `title` is the name of its files, and `script_title` is the title that the name was made from.
     """
@@ -36,26 +33,25 @@ class Manifest(BaseModel):
     title: str = ""
     script_title: str | None = None
     film: Film
-    digests: dict[str, str] = {}
 
 
-def needed(keyed: KeyedShot) -> Iterator[Entry]:
+def needed_entries(keyed: KeyedShot) -> Iterator[Entry]:
     """What it takes to show a shot, to retrieve from it and to extend it."""
     for chunk in keyed.shot.chunks:
-        yield "clips", chunk.file
-        yield from [("sounds", chunk.sound)] if chunk.sound else []
-        yield from [("tensors", chunk.latents)] if chunk.latents else []
+        yield from media_of(chunk)
+        if chunk.latents:
+            yield "tensors", chunk.latents
     yield from (("images", image) for _, image in keyed.keyframes)
 
 
 def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
-    """All that the shots may have in a store, and whether each is `needed`."""
+    """All that the shots may have in a store, and whether each is needed."""
     found: dict[Entry, bool] = {}
     for keyed in shots:
         for chunk in keyed.shot.chunks:
             for entry in (("tensors", look_key(chunk.clip)), *(("images", image) for image in chunk.references)):
                 found.setdefault(entry, False)
-        found |= dict.fromkeys(needed(keyed), True)
+        found |= dict.fromkeys(needed_entries(keyed), True)
     return found
 
 
@@ -96,10 +92,10 @@ def read_manifest(path: Path) -> Manifest:
     for number, keyed in enumerate(manifest.film.shots, 1):
         shot, form = keyed.shot, keyed.shot.format
         sizes = 0 < min(form.width, form.height) <= max(form.width, form.height) <= MAX_SIDE
-        lengths = 0 < shot.frames <= shot.held and all(chunk.frames > 0 for chunk in shot.chunks)
+        lengths = 0 < shot.frames <= shot.stored_frames and all(chunk.frames > 0 for chunk in shot.chunks)
         if (
             not (sizes and lengths and keyed.keyframes and _MIN_FPS <= form.fps <= _MAX_FPS)
-            or shot.held / form.fps > _MAX_SHOT_SECONDS
+            or shot.stored_frames / form.fps > _MAX_SHOT_SECONDS
         ):
             raise FilmWeaverError(f"{path} is damaged at shot {number}. Copy the folder again.")
     return manifest
@@ -114,18 +110,17 @@ def save_film(store: Store, film: Film, folder: Path, progress: Progress = silen
     """Gives the version's number, from 1. A film that differs from the folder's latest is added, never put over it."""
     if not film.shots:
         raise FilmWeaverError("The film has no shots, so there is nothing to save.")
-    own, wanted, digests = Store(folder / "store"), entries(film.shots), {}
-    for entry, required in reported(wanted.items(), len(wanted), progress):
-        if required or store.has(*entry):
-            own.intact(*entry)  # saving again mends a damaged copy
-            copy = own.keep(*entry, partial(shutil.copyfile, store.existing(*entry)))
-            digests[copy.relative_to(folder).as_posix()] = file_digest(copy)
+    own_store = Store(folder / "store")
+    wanted = entries(film.shots)
+    for entry, is_needed in reported(wanted.items(), len(wanted), progress):
+        if is_needed or store.has(*entry):
+            own_store.copy_in(*entry, store.use(*entry))
     earlier = versions(folder)
     latest = max(earlier, default=0)
     with suppress(FilmWeaverError):  # a version that cannot be read is left as it is, under the new one
         if latest and read_manifest(earlier[latest]).film == film:
             return latest
-    write_manifest(folder / f"film_{latest + 1:04}.json", Manifest(title=folder.name, film=film, digests=digests))
+    write_manifest(folder / f"film_{latest + 1:04}.json", Manifest(title=folder.name, film=film))
     return latest + 1
 
 
@@ -143,18 +138,16 @@ def chosen_manifest(folder: Path, version: int = 0) -> Path:
 
 def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:
     """Copies what the manifest at `path` names into the store."""
-    manifest, folder = read_manifest(path), path.parent
+    manifest = read_manifest(path)
+    folder = path.parent
     wanted = entries(manifest.film.shots)
-    for entry, required in reported(wanted.items(), len(wanted), progress):
+    for entry, is_needed in reported(wanted.items(), len(wanted), progress):
         source = entry_path(folder / "store", *entry)
-        name = source.relative_to(folder).as_posix()
-        if store.intact(*entry) or not (required or source.exists()):
-            continue
-        whole = source.is_file() and source.resolve().is_relative_to(folder.resolve())
-        # The command line's manifests have no digests, and a file that was cut short must not be sealed anew.
-        whole = whole and (entry[0] == "tensors" or is_intact(source))
-        if whole and (name not in manifest.digests or file_digest(source) == manifest.digests[name]):
-            store.keep(*entry, partial(shutil.copyfile, source))
-        if not store.intact(*entry):
+        if store.is_intact(*entry):
+            store.mark_used(*entry)
+        elif source.is_file() and source.resolve().is_relative_to(folder.resolve()) and is_intact(source):
+            store.copy_in(*entry, source)
+        elif is_needed:
+            name = source.relative_to(folder).as_posix()
             raise FilmWeaverError(f"The saved film {folder.name} has lost or damaged {name}. Copy the folder again.")
     return manifest.film

@@ -1,71 +1,73 @@
-"""Finished shots in the store, under a digest of their inputs: to reuse whole, to lock, and to explain a change."""
+"""Takes: finished shots in the store, each under the key of its requests, to be reused whole or locked."""
 
-from pydantic import BaseModel, ValidationError
+from typing import Any
+
+from pydantic import BaseModel, Field
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.film import KeyedShot
-from fw_core.store.digest import digest
-from fw_core.store.files import atomic
-from fw_core.store.saved import entries
+from fw_core.store.records import read_record, write_record
+from fw_core.store.saved import entries, needed_entries
 from fw_core.store.store import Store
 
 
-class Inputs(BaseModel):
-    """All that decides a shot. `prompts`, `seconds` and the image keys in `references` are for each beat."""
-
-    model: str
-    prompts: list[str]
-    seconds: list[float]
-    seed: int
-    image: str | None
-    references: list[list[str]]
-    hold_look: int = 0  # the version of the method that holds it, or 0
-
-    @property
-    def key(self) -> str:
-        return digest("take", self.model_dump(exclude_defaults=True))
-
-
 class Take(BaseModel):
-    """`starts` and `modes` are each beat's first frame and mode."""
+    """A finished shot. `requests`, `starts` and `modes` are each beat's key fields, first frame and mode.
 
+    A take from format 1 has no `requests`.
+    """
+
+    key: str = Field(default="", exclude=True)  # the name of its file
     keyed: KeyedShot
-    inputs: Inputs
+    requests: list[dict[str, Any]] = []
     starts: list[int]
     modes: list[int]
     notices: list[str]
 
+    @property
+    def first_request(self) -> dict[str, Any]:
+        return self.requests[0] if self.requests else {}
+
+    @property
+    def start_image(self) -> str | None:
+        image: str | None = self.first_request.get("temporal_cache", {}).get("source", {}).get("image")
+        return image
+
+    @property
+    def references(self) -> list[str]:
+        """The keys of the images in its Shot Caches."""
+        return list(dict.fromkeys(image for chunk in self.keyed.shot.chunks for image in chunk.references))
+
+
+def read_take(store: Store, key: str) -> Take | None:
+    """The record of the take with this key, whether or not its files are still there."""
+    take = read_record(store, "locks", key, Take) or read_record(store, "takes", key, Take)
+    return take.model_copy(update={"key": key}) if take else None
+
 
 def find_take(store: Store, key: str) -> Take | None:
-    """None unless it is whole."""
-    for kind in ("locks", "takes"):
-        try:
-            take = Take.model_validate_json(store.path(kind, key).read_bytes())
-        except (FileNotFoundError, ValidationError):
-            continue
-        store.has(kind, key)
-        missing = [entry for entry, needed in entries([take.keyed]).items() if not store.has(*entry) and needed]
-        if not missing:
-            return take
-    return None
-
-
-def write_record(store: Store, kind: str, key: str, record: BaseModel) -> None:
-    """Writes a JSON entry, unless it is there already and unchanged."""
-    data, path = record.model_dump_json().encode(), store.path(kind, key)
-    if not store.has(kind, key) or path.read_bytes() != data:
-        with atomic(path) as draft:
-            draft.write_bytes(data)
+    """The stored take with this key, or None if any of its files is missing."""
+    take = read_take(store, key)
+    return take if take and all(store.has(*entry) for entry in needed_entries(take.keyed)) else None
 
 
 def put_take(store: Store, take: Take) -> None:
-    write_record(store, "takes", take.inputs.key, take)
+    write_record(store, "takes", take.key, take)
 
 
-def lock(store: Store, key: str) -> Take:
-    """Pruning leaves the take alone from now on."""
-    take = find_take(store, key)
+def mark_take_used(store: Store, take: Take) -> None:
+    for entry in (("takes", take.key), *entries([take.keyed])):
+        store.mark_used(*entry)
+
+
+def take_to_lock(store: Store, key: str) -> Take:
+    """The record of a take that a shot is locked to. It is an error if there is none."""
+    take = read_take(store, key)
     if take is None:
         raise FilmWeaverError(f"The locked take is not in {store.root}. Bring that folder back, or unlock the shot.")
-    write_record(store, "locks", key, take)
     return take
+
+
+def lock(store: Store, take: Take) -> None:
+    """Makes pruning leave the take alone from now on."""
+    write_record(store, "locks", take.key, take)

@@ -12,7 +12,8 @@ from torch import Tensor
 from fw_core.film.caches import Mode
 from fw_core.film.shot import Format
 from fw_core.media.pictures import contain, to_floats
-from fw_core.sampling.backbone import ChunkRequest, Decoded, Description, OnStep
+from fw_core.sampling.backbone import Decoded, Description, OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.prompt_encoding import Prompts
 from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
@@ -96,53 +97,54 @@ class WeaveBackbone:
     def _prompts(self) -> Prompts[Text]:
         return Prompts(self.text_encoder)
 
-    def chunk_frames(self, held: int, references: int) -> range:
-        opening = held == 0
+    def chunk_frames(self, past_frames: int, references: int) -> range:
+        opening = past_frames == 0
         return range(FRAMES_PER_LATENT + opening, CHUNK_LATENTS * FRAMES_PER_LATENT + opening + 1, FRAMES_PER_LATENT)
 
     def notices(self, prompt: str) -> list[str]:
         return self.text_encoder.notices(prompt)
 
-    def _keyframes(self, request: ChunkRequest) -> Tensor | None:
+    def _keyframes(self, job: ChunkJob) -> Tensor | None:
         """Each is encoded alone, as a still."""
         form = self.description.format
-        fitted = [to_floats([contain(picture, form.width, form.height)]) for picture in request.references]
-        return torch.cat([request.stored(self.codec.encode, still) for still in fitted], 2) if fitted else None
+        fitted = [to_floats([contain(picture, form.width, form.height)]) for picture in job.references]
+        return torch.cat([job.encoded(self.codec.encode, still) for still in fitted], 2) if fitted else None
 
-    def _past(self, request: ChunkRequest, most: int) -> Tensor | None:
-        if request.past is None:
+    def _past(self, job: ChunkJob, most: int) -> Tensor | None:
+        if job.past is None:
             return None
         parts: list[Tensor] = []
-        for latents in request.past.latents():
+        for latents in job.past.latents():
             parts.insert(0, latents["video"])
             if sum(part.shape[2] for part in parts) >= most:
                 break
         else:
-            if earlier := request.past.before_latents:
+            if earlier := job.past.before_latents:
                 whole_latents = min((earlier.frames - 1) // FRAMES_PER_LATENT, PAST_LATENTS - 1)
                 tail = earlier.pictures(1 + whole_latents * FRAMES_PER_LATENT)
-                parts.insert(0, request.stored(self.codec.encode, tail))
+                parts.insert(0, job.encoded(self.codec.encode, tail))
         return torch.cat(parts, 2)[:, :, -most:]
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         def noised(cache: Tensor | None, timestep: int) -> Tensor | None:
             if cache is None:
                 return None
-            return add_noise(cache, torch.randn(cache.shape, generator=request.rng), timestep)
+            return add_noise(cache, torch.randn(cache.shape, generator=job.rng), timestep)
 
         channels, height, width = self.codec.latent_shape
-        noise = torch.randn(1, channels, CHUNK_LATENTS + (request.past is None), height, width, generator=request.rng)
-        seed = int(torch.randint(2**31, (), generator=request.rng))
-        keyframes = noised(self._keyframes(request), self.recipe.shot_noise)
-        past = noised(self._past(request, PAST_LATENTS), self.recipe.temporal_noise)
+        noise = torch.randn(1, channels, CHUNK_LATENTS + (job.past is None), height, width, generator=job.rng)
+        seed = int(torch.randint(2**31, (), generator=job.rng))
+        keyframes = noised(self._keyframes(job), self.recipe.shot_noise)
+        past = noised(self._past(job, PAST_LATENTS), self.recipe.temporal_noise)
         denoiser = Denoiser(self.recipe, keyframes, past)
-        latents = self.sampler(denoiser, noise, self._prompts(request.prompt, request.upcoming), seed, on_step)
+        text = self._prompts(job.request.prompt, (later.prompt for later in job.upcoming))
+        latents = self.sampler(denoiser, noise, text, seed, on_step)
         # The model was trained on whole chunks, so a short one is the start of a whole one.
-        return {"video": latents[:, :, : ceil(request.frames / FRAMES_PER_LATENT)]}
+        return {"video": latents[:, :, : ceil(job.frames / FRAMES_PER_LATENT)]}
 
-    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
-        past = self._past(request, self.codec.decode_latents)
+    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        past = self._past(job, self.codec.decode_latents)
         window = latents["video"] if past is None else torch.cat([past, latents["video"]], 2)
         frames = self.codec.decode(window)
         # The window's first latent is decoded as a still, so its frame is no measure of drift.
-        return Decoded(frames[-request.frames :], overlap=frames[1 : -request.frames])
+        return Decoded(frames[-job.frames :], overlap=frames[1 : -job.frames])

@@ -16,7 +16,8 @@ from comfy_api.latest import io
 from fw_core.film.shot import Format
 from fw_core.media.pictures import to_floats
 from fw_core.media.video import SAMPLE_RATE
-from fw_core.sampling.backbone import ChunkRequest, Description, OnStep
+from fw_core.sampling.backbone import Description, OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
 
@@ -57,7 +58,7 @@ def in_sections(prompt: str, references: int) -> str:
 
 
 class H3(PublicBackbone):
-    grid, most_overlap = Grid(5, 17), 22
+    grid, max_overlap = Grid(5, 17), 22
     _last: tuple[str, Any] = "", None
 
     def _carried(self, last: Tensors, overlap: int) -> list[dict[str, Any]]:
@@ -72,51 +73,51 @@ class H3(PublicBackbone):
         ]
 
     @as_a_node()
-    def _described(self, request: ChunkRequest, vaes: dict[str, Any]) -> Any:
+    def _described(self, job: ChunkJob, vaes: dict[str, Any]) -> Any:
         """The text encoder sees the references, so it cannot run ahead. A shot's chunks share one pass."""
         from comfy_extras.nodes_minimax_h3 import MiniMaxH3ReferenceToVideo
 
-        key = digest(request.prompt, list(map(torch.tensor, request.references)))
+        key = digest(job.request.prompt, list(map(torch.tensor, job.references)))
         if self._last[0] != key:
             positive, _ = MiniMaxH3ReferenceToVideo.execute(
                 clip=self.clip,
-                prompt=in_sections(request.prompt, len(request.references)),
+                prompt=in_sections(job.request.prompt, job.reference_count),
                 width=self.width,
                 height=self.height,
                 length=self.length,
-                ref_images={f"ref_image_{n}": to_floats([picture]) for n, picture in enumerate(request.references)},
+                ref_images={f"ref_image_{n}": to_floats([picture]) for n, picture in enumerate(job.references)},
                 **vaes,
             ).result
             self._last = key, positive
         return self._last[1]
 
     @as_a_node()
-    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+    def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
         from comfy_extras.nodes_minimax_h3 import EmptyMiniMaxH3LatentAV, MiniMaxH3AddGuide
 
-        vaes, overlap = {"vae": StoringVae(self.vae, request), "audio_vae": self.audio_vae}, self.overlap_of(request)
-        positive = self._described(request, vaes)
+        vaes, overlap = {"vae": StoringVae(self.vae, job), "audio_vae": self.audio_vae}, self.overlap_of(job)
+        positive = self._described(job, vaes)
         (latent,) = EmptyMiniMaxH3LatentAV.execute(
-            width=self.width, height=self.height, length=self.length_of(request)
+            width=self.width, height=self.height, length=self.length_of(job)
         ).result
-        if request.past and (last := next(request.past.latents(), None)):
+        if job.past and (last := next(job.past.latents(), None)):
             positive = node_helpers.conditioning_set_values(
                 positive, {"minimax_keyframes": self._carried(last, overlap)}
             )
-        elif request.past:
-            sound = request.past.sound(overlap)
+        elif job.past:
+            sound = job.past.sound(overlap)
             (positive,) = MiniMaxH3AddGuide.execute(
                 positive=positive,
                 latent=latent,
                 frame_idx=0,
-                image=request.past.pictures(overlap),
+                image=job.past.pictures(overlap),
                 audio=None if sound is None else {"waveform": sound[None], "sample_rate": SAMPLE_RATE},
                 **vaes,
             ).result
         return positive, positive, latent
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
-        video, sound = self.sampler(*self.conditioning(request), self.seed(request), on_step).unbind()
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        video, sound = self.sampler(*self.conditioning(job), self.seed(job), on_step).unbind()
         return {"video": video, "sound": sound}
 
 
@@ -127,7 +128,7 @@ def inputs() -> list[Any]:
         io.Vae.Input("vae", tooltip="H3's video VAE."),
         io.Vae.Input("audio_vae", tooltip="H3's audio VAE."),
         *size_inputs(1344, 768, _SIZE_MULTIPLE),
-        length_input(124, H3.grid, H3.most_overlap),
+        length_input(124, H3.grid, H3.max_overlap),
         recipe_input(RECIPES),
     ]
 

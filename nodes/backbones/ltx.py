@@ -14,7 +14,8 @@ from fw_core.film.caches import Mode
 from fw_core.film.shot import Format
 from fw_core.media.pictures import Picture, contain, to_floats
 from fw_core.media.video import SAMPLE_RATE
-from fw_core.sampling.backbone import ChunkRequest, Description, OnStep
+from fw_core.sampling.backbone import Description, OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.store.store import Tensors
 
 from .public import Grid, PublicBackbone, StoringVae, length_input, negative_input
@@ -58,7 +59,7 @@ def in_parts(prompt: str) -> str:
 
 
 class Ltx(PublicBackbone):
-    grid, most_overlap = Grid(1, 8), 25
+    grid, max_overlap = Grid(1, 8), 25
 
     def __init__(self, wiring: Wiring) -> None:
         names = ("model", "sheet_model")
@@ -86,15 +87,15 @@ class Ltx(PublicBackbone):
         super().__init__(wiring, description, sampler, wiring.identity(*names))
 
     @as_a_node()
-    def _sound_latent(self, request: ChunkRequest) -> dict[str, Any]:
+    def _sound_latent(self, job: ChunkJob) -> dict[str, Any]:
         from comfy_extras.nodes_lt_audio import LTXVAudioVAEEncode, LTXVEmptyLatentAudio
 
         # For one frame more, since the decoder gives 30 ms less than its latents span, and joins would have a gap.
         (latent,) = LTXVEmptyLatentAudio.execute(
-            frames_number=self.length_of(request) + 1, frame_rate=_FPS, batch_size=1, audio_vae=self.audio_vae
+            frames_number=self.length_of(job) + 1, frame_rate=_FPS, batch_size=1, audio_vae=self.audio_vae
         ).result
-        overlap = self.overlap_of(request)
-        sound = request.past.sound(overlap) if request.past and overlap > 1 else None
+        overlap = self.overlap_of(job)
+        sound = job.past.sound(overlap) if job.past and overlap > 1 else None
         if sound is not None:
             audio = {"waveform": sound[None], "sample_rate": SAMPLE_RATE}
             held = LTXVAudioVAEEncode.execute(audio=audio, audio_vae=self.audio_vae).result[0]["samples"]
@@ -104,29 +105,29 @@ class Ltx(PublicBackbone):
             latent["noise_mask"][:, :, :count] = 0
         return dict(latent)
 
-    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+    def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
         from comfy_extras import nodes_lt as stock
 
-        vae = StoringVae(self.vae, request)
-        positive, negative = self.prompts(request, in_parts if request.references else str)
+        vae = StoringVae(self.vae, job)
+        positive, negative = self.prompts(job, in_parts if job.reference_count else str)
         positive, negative = stock.LTXVConditioning.execute(
             positive=positive, negative=negative, frame_rate=_FPS
         ).result
         (latent,) = stock.EmptyLTXVLatentVideo.execute(
-            width=self.width, height=self.height, length=self.length_of(request)
+            width=self.width, height=self.height, length=self.length_of(job)
         ).result
-        if request.past:
+        if job.past:
             # Encoded again, since a clip's first latent is not like its later ones.
-            head = request.past.pictures(self.overlap_of(request))
+            head = job.past.pictures(self.overlap_of(job))
             (latent,) = stock.LTXVImgToVideoInplace.execute(vae=vae, image=head, latent=latent, strength=1.0).result
-        if request.references:
+        if job.reference_count:
             positive, negative, latent = stock.LTXVAddGuide.execute(
                 positive=positive,
                 negative=negative,
                 vae=vae,
                 latent=latent,
-                image=to_floats([sheet(request.references, self.width, self.height)]).expand(
-                    self.length_of(request), -1, -1, -1
+                image=to_floats([sheet(job.references, self.width, self.height)]).expand(
+                    self.length_of(job), -1, -1, -1
                 ),
                 frame_idx=0,
                 strength=1.0,
@@ -134,13 +135,13 @@ class Ltx(PublicBackbone):
                     0
                 ],
             ).result
-        (both,) = stock.LTXVConcatAVLatent.execute(video_latent=latent, audio_latent=self._sound_latent(request)).result
+        (both,) = stock.LTXVConcatAVLatent.execute(video_latent=latent, audio_latent=self._sound_latent(job)).result
         return positive, negative, both
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
-        sampler = self._sheet_sampler if request.references else self.sampler
-        own = (self.length_of(request) + 7) // 8  # the sheet's latents come after these
-        video, sound = sampler(*self.conditioning(request), self.seed(request), on_step, previewed=own - 1).unbind()
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        sampler = self._sheet_sampler if job.reference_count else self.sampler
+        own = (self.length_of(job) + 7) // 8  # the sheet's latents come after these
+        video, sound = sampler(*self.conditioning(job), self.seed(job), on_step, previewed=own - 1).unbind()
         return {"video": video[:, :, :own], "sound": sound}
 
 
@@ -151,7 +152,7 @@ def inputs() -> list[Any]:
         io.Vae.Input("vae", tooltip="LTX-2's video VAE."),
         io.Vae.Input("audio_vae", tooltip="From the LTXV Audio VAE Loader."),
         *size_inputs(768, 448, _SIZE_MULTIPLE),
-        length_input(121, Ltx.grid, Ltx.most_overlap),
+        length_input(121, Ltx.grid, Ltx.max_overlap),
         negative_input("low quality, blurry, distorted, jittery or inconsistent motion"),
         recipe_input(RECIPES),
         io.Model.Input(

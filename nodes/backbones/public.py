@@ -13,7 +13,8 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.sampling.backbone import ChunkRequest, Decoded, Description, OnStep
+from fw_core.sampling.backbone import Decoded, Description, OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.prompt_encoding import Prompts
 from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
@@ -56,21 +57,21 @@ def negative_input(default: str) -> Any:
 class StoringVae:
     """A VAE for the stock nodes to call. It encodes the same pixels only once, such as a keyframe or a grey clip."""
 
-    def __init__(self, vae: Any, request: ChunkRequest) -> None:
-        self._vae, self._request = vae, request
+    def __init__(self, vae: Any, job: ChunkJob) -> None:
+        self._vae, self._job = vae, job
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._vae, name)
 
     def encode(self, pixels: Tensor) -> Tensor:
-        return on_edge_device(self._request.stored(as_a_node()(self._vae.encode), pixels))
+        return on_edge_device(self._job.encoded(as_a_node()(self._vae.encode), pixels))
 
 
 class PublicBackbone(ABC):
-    """A subclass gives `grid`, `most_overlap` and `sample`."""
+    """A subclass gives `grid`, `max_overlap` and `sample`."""
 
     grid: Grid
-    most_overlap: int
+    max_overlap: int
 
     def __init__(self, wiring: Wiring, description: Description, sampler: HostSampler, *identity: object) -> None:
         self.description, self.sampler, settings = description, sampler, wiring.settings
@@ -78,7 +79,7 @@ class PublicBackbone(ABC):
         self.clip, self.vae = settings["clip"], settings["vae"]
         self.audio_vae: Any = settings.get("audio_vae")
         self.length: int = settings["clip_frames"]
-        least = self.most_overlap + self.grid.step
+        least = self.max_overlap + self.grid.step
         if not least <= self.length <= _MAX_FRAMES or self.grid.floor(self.length) != self.length:
             nearest = self.grid.floor(min(max(self.length, least), _MAX_FRAMES))
             raise FilmWeaverError(
@@ -90,39 +91,39 @@ class PublicBackbone(ABC):
         clip = self.clip
         self._encoded = Prompts(as_a_node()(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text))))
 
-    def overlap(self, held: int, references: int) -> int:
-        return self.grid.floor(min(held, self.most_overlap))
+    def overlap(self, past_frames: int, references: int) -> int:
+        return self.grid.floor(min(past_frames, self.max_overlap))
 
-    def overlap_of(self, request: ChunkRequest) -> int:
-        return self.overlap(request.held, len(request.references))
+    def overlap_of(self, job: ChunkJob) -> int:
+        return self.overlap(job.past_frames, job.reference_count)
 
-    def length_of(self, request: ChunkRequest) -> int:
-        return self.overlap_of(request) + request.frames
+    def length_of(self, job: ChunkJob) -> int:
+        return self.overlap_of(job) + job.frames
 
-    def chunk_frames(self, held: int, references: int) -> range:
-        overlap = self.overlap(held, references)
+    def chunk_frames(self, past_frames: int, references: int) -> range:
+        overlap = self.overlap(past_frames, references)
         shortest = self.grid.floor(max(overlap, self.grid.first)) + self.grid.step
         return range(shortest - overlap, self.length - overlap + 1, self.grid.step)
 
     def notices(self, prompt: str) -> list[str]:
         return []
 
-    def prompts(self, request: ChunkRequest, worded: Callable[[str], str] = str) -> tuple[Any, Any]:
+    def prompts(self, job: ChunkJob, worded: Callable[[str], str] = str) -> tuple[Any, Any]:
         """Positive and negative conditioning. At cfg 1 the sampler never reads the second."""
-        positive = self._encoded(worded(request.prompt), map(worded, request.upcoming))
+        positive = self._encoded(worded(job.request.prompt), (worded(later.prompt) for later in job.upcoming))
         return positive, positive if self._negative is None else self._encoded(self._negative)
 
     @staticmethod
-    def seed(request: ChunkRequest) -> int:
-        return int(torch.randint(2**31, (), generator=request.rng))
+    def seed(job: ChunkJob) -> int:
+        return int(torch.randint(2**31, (), generator=job.rng))
 
     @abstractmethod
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         """The whole clip's latents, with those of any references cut off."""
 
     @as_a_node()
-    def decode(self, request: ChunkRequest, latents: Tensors) -> Decoded:
-        overlap = self.overlap_of(request)
+    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        overlap = self.overlap_of(job)
         repeated, frames = self.vae.decode(latents["video"])[0].tensor_split([overlap])
         if "sound" not in latents:
             return Decoded(frames, overlap=repeated)

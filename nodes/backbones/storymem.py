@@ -18,7 +18,8 @@ from torch import Tensor
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
 from fw_core.media.pictures import contain, to_floats
-from fw_core.sampling.backbone import ChunkRequest, OnStep
+from fw_core.sampling.backbone import OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.store.store import Tensors
 
 from . import wan
@@ -67,7 +68,7 @@ def with_keyframe_times(model: Any, count: int) -> Any:
 
 
 class StoryMem(PublicBackbone):
-    grid, most_overlap = wan.GRID, 5
+    grid, max_overlap = wan.GRID, 5
 
     def __init__(self, wiring: Wiring) -> None:
         settings, experts, remembering, loras = wiring.settings, wan.image_experts(wiring), [], []
@@ -102,26 +103,26 @@ class StoryMem(PublicBackbone):
         models = wiring.identity("high_noise", "low_noise", *names)
         super().__init__(wiring, description, sampler, models, loras, settings["lora_strength"], self._past_frames)
 
-    def overlap(self, held: int, references: int) -> int:
-        return self.grid.floor(min(held, self._past_frames if references else 1))
+    def overlap(self, past_frames: int, references: int) -> int:
+        return self.grid.floor(min(past_frames, self._past_frames if references else 1))
 
-    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
-        prompts, vae, overlap = self.prompts(request), StoringVae(self.vae, request), self.overlap_of(request)
-        if not request.references and not request.past:
+    def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
+        prompts, vae, overlap = self.prompts(job), StoringVae(self.vae, job), self.overlap_of(job)
+        if not job.reference_count and not job.past:
             return *prompts, {
-                "samples": torch.zeros(1, 16, (self.length_of(request) + 3) // 4, self.height // 8, self.width // 8)
+                "samples": torch.zeros(1, 16, (self.length_of(job) + 3) // 4, self.height // 8, self.width // 8)
             }
-        clip = torch.full((self.length_of(request), self.height, self.width, 3), 0.5)
-        if request.past:
-            clip[:overlap] = request.past.pictures(overlap)
-        stills = [vae.encode(to_floats([contain(picture, self.width, self.height)])) for picture in request.references]
+        clip = torch.full((self.length_of(job), self.height, self.width, 3), 0.5)
+        if job.past:
+            clip[:overlap] = job.past.pictures(overlap)
+        stills = [vae.encode(to_floats([contain(picture, self.width, self.height)])) for picture in job.references]
         return wan.given(prompts, torch.cat([*stills, vae.encode(clip)], 2), len(stills) + (overlap + 3) // 4)
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
-        count, arguments = len(request.references), (*self.conditioning(request), self.seed(request), on_step)
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        count, arguments = job.reference_count, (*self.conditioning(job), self.seed(job), on_step)
         if count:
             return {"video": self.sampler(*arguments, patch=partial(with_keyframe_times, count=count))[:, :, count:]}
-        return {"video": (self._opener if self._opener and not request.past else self._plain)(*arguments)}
+        return {"video": (self._opener if self._opener and not job.past else self._plain)(*arguments)}
 
 
 def inputs() -> list[Any]:
@@ -139,7 +140,7 @@ def inputs() -> list[Any]:
         io.Float.Input(
             "lora_strength", default=1.0, min=0, max=4, step=0.05, advanced=True, tooltip="1 is as trained."
         ),
-        *wan.inputs(StoryMem.most_overlap),
+        *wan.inputs(StoryMem.max_overlap),
         recipe_input(RECIPES),
         *(
             io.Model.Input(f"text_{level}_noise", optional=True, tooltip=opener.format(level))

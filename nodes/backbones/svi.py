@@ -7,7 +7,8 @@ import torch
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
 from fw_core.media.pictures import contain, to_floats
-from fw_core.sampling.backbone import ChunkRequest, OnStep
+from fw_core.sampling.backbone import OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.store.store import Tensors
 
 from . import wan
@@ -24,32 +25,32 @@ _TRAINED_OVERLAP = 4
 
 
 class Svi(PublicBackbone):
-    grid, most_overlap = wan.GRID, 5
+    grid, max_overlap = wan.GRID, 5
 
-    def overlap(self, held: int, references: int) -> int:
-        return _TRAINED_OVERLAP if held >= self.most_overlap else 1
+    def overlap(self, past_frames: int, references: int) -> int:
+        return _TRAINED_OVERLAP if past_frames >= self.max_overlap else 1
 
-    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
-        past, vae = request.past, StoringVae(self.vae, request)
+    def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
+        past, vae = job.past, StoringVae(self.vae, job)
         assert past is not None  # its modes all have one
-        if past.frames < self.most_overlap:  # too short to have motion, so the clip starts from its last picture
+        if past.frames < self.max_overlap:  # too short to have motion, so the clip starts from its last picture
             known = vae.encode(past.pictures(1))
         else:
-            chosen = [to_floats([contain(picture, self.width, self.height)]) for picture in request.references]
+            chosen = [to_floats([contain(picture, self.width, self.height)]) for picture in job.references]
             last = next(past.latents(), None)
-            motion = on_edge_device(last["video"]) if last else vae.encode(past.pictures(self.most_overlap))
+            motion = on_edge_device(last["video"]) if last else vae.encode(past.pictures(self.max_overlap))
             known = torch.cat([vae.encode(chosen[0] if chosen else past.first_picture()), motion[:, :, -1:]], 2)
-        latents = torch.cat([known, wan.nothing(known, (self.length_of(request) + 3) // 4 - known.shape[2])], 2)
-        return wan.given(self.prompts(request), latents, 1)
+        latents = torch.cat([known, wan.nothing(known, (self.length_of(job) + 3) // 4 - known.shape[2])], 2)
+        return wan.given(self.prompts(job), latents, 1)
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
-        return {"video": self.sampler(*self.conditioning(request), self.seed(request), on_step)}
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        return {"video": self.sampler(*self.conditioning(job), self.seed(job), on_step)}
 
 
 def inputs() -> list[Any]:
     return [
         *wan.image_expert_inputs(", through its SVI 2.0 Pro LoRA"),
-        *wan.inputs(Svi.most_overlap),
+        *wan.inputs(Svi.max_overlap),
         recipe_input(RECIPES),
     ]
 

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from comfy_api.latest import io
 
 from fw_core.media.pictures import contain, to_floats
-from fw_core.sampling.backbone import ChunkRequest, OnStep
+from fw_core.sampling.backbone import OnStep
+from fw_core.sampling.job import ChunkJob
 from fw_core.store.store import Tensors
 
 from . import wan
@@ -24,15 +25,15 @@ _WHITE = (255, 255, 255)  # what VACE's references were padded with in training
 
 
 class Vace(PublicBackbone):
-    grid, most_overlap = wan.GRID, 13
+    grid, max_overlap = wan.GRID, 13
 
-    def conditioning(self, request: ChunkRequest) -> tuple[Any, Any, dict[str, Any]]:
+    def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
         from comfy_extras.nodes_wan import WanVaceToVideo
 
         vae, overlap, (positive, negative) = (
-            StoringVae(self.vae, request),
-            self.overlap_of(request),
-            self.prompts(request),
+            StoringVae(self.vae, job),
+            self.overlap_of(job),
+            self.prompts(job),
         )
         positive, negative, latent, _ = WanVaceToVideo.execute(
             positive=positive,
@@ -40,16 +41,16 @@ class Vace(PublicBackbone):
             vae=vae,
             width=self.width,
             height=self.height,
-            length=self.length_of(request),
+            length=self.length_of(job),
             batch_size=1,
             strength=1.0,
-            control_video=request.past and request.past.pictures(overlap),
-            control_masks=request.past and torch.zeros(overlap, self.height, self.width),
+            control_video=job.past and job.past.pictures(overlap),
+            control_masks=job.past and torch.zeros(overlap, self.height, self.width),
         ).result
-        if not request.references:
+        if not job.reference_count:
             return positive, negative, latent
         # The stock node takes one reference, and crops it. Each is encoded alone, or the VAE would read them as a clip.
-        fitted = [to_floats([contain(picture, self.width, self.height, _WHITE)]) for picture in request.references]
+        fitted = [to_floats([contain(picture, self.width, self.height, _WHITE)]) for picture in job.references]
         stills, count = torch.cat([vae.encode(still) for still in fitted], 2), len(fitted)
         (frames,), (mask,), in_front = (
             positive[0][1]["vace_frames"],
@@ -63,15 +64,15 @@ class Vace(PublicBackbone):
         positive, negative = (node_helpers.conditioning_set_values(prompt, values) for prompt in (positive, negative))
         return positive, negative, {"samples": F.pad(latent["samples"], in_front)}
 
-    def sample(self, request: ChunkRequest, on_step: OnStep) -> Tensors:
-        samples = self.sampler(*self.conditioning(request), self.seed(request), on_step)
-        return {"video": samples[:, :, len(request.references) :]}
+    def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        samples = self.sampler(*self.conditioning(job), self.seed(job), on_step)
+        return {"video": samples[:, :, job.reference_count :]}
 
 
 def inputs() -> list[Any]:
     return [
         io.Model.Input("model", tooltip="Wan 2.1 VACE 1.3B or 14B, or Wan 2.2 Fun VACE's high noise expert."),
-        *wan.inputs(Vace.most_overlap),
+        *wan.inputs(Vace.max_overlap),
         recipe_input(RECIPES),
         io.Model.Input("low_noise", optional=True, tooltip="Only for Wan 2.2 Fun VACE: its low noise expert."),
     ]

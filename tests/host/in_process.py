@@ -1,7 +1,7 @@
 """Loading each backbone on tiny parts, with no server."""
 
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from importlib import import_module
 from unittest.mock import patch
@@ -10,7 +10,10 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from fw_core.sampling.backbone import ChunkRequest
+from fw_core.film.caches import ShotCache
+from fw_core.film.shot import Shot
+from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.request import Request
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tests import tiny
 
@@ -27,11 +30,12 @@ def picture(seed, width=40, height=24):
     return np.random.default_rng(seed).integers(256, size=(height, width, 3), dtype=np.uint8)
 
 
-def request(backbone, prompt="a fox", references=(), past=None):
-    frames = backbone.chunk_frames(past.frames if past else 0, len(references))[-1]
-    return ChunkRequest(
-        prompt, tuple(references), past, torch.Generator().manual_seed(0), lambda encode, pixels: encode(pixels), frames
-    )
+def job(backbone, store, prompt="a fox", references=(), past=None):
+    """The longest chunk that can follow the shot `past`."""
+    past = past or Shot(backbone.description.format, (), 0)
+    cache = ShotCache().with_references(list(map(store.put_image, references)))
+    frames = backbone.chunk_frames(past.stored_frames, len(references))[-1]
+    return ChunkJob(store, Request(prompt, 0, 0, cache), replace(past, codec=backbone.description.codec), frames)
 
 
 class Host:

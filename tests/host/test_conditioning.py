@@ -12,10 +12,9 @@ from diffusers import WanVACEPipeline
 
 from fw_core.errors import FilmWeaverError
 from fw_core.media.pictures import to_floats
-from fw_core.sampling.past import Past
 from fw_core.store.digest import digest
 from fw_core.store.footage import as_shot, store_frames
-from tests.host.in_process import WAN_LAYER, lora, picture, request
+from tests.host.in_process import WAN_LAYER, job, lora, picture
 
 # The real length and the real size apart, since together they take a CPU minutes for each encode.
 WAN_SIZES = pytest.mark.parametrize("size", [(32, 16, 81), (832, 480, 17)], ids=["81 frames", "832x480"])
@@ -55,7 +54,7 @@ def past_of(store, pictures, fps, sound=None, latents=None):
     if latents:
         store.put("1" * 32, latents)
         shot = replace(shot, chunks=(replace(shot.chunks[0], sound=None, latents="1" * 32),))
-    return Past(store, shot)
+    return shot
 
 
 def same(ours, theirs):
@@ -88,7 +87,7 @@ def model_input(backbone, name, conditioning, latent):
 def test_vace_with_one_reference_is_the_stock_node(host, store, size, monkeypatch):
     vace, (width, height, length) = loaded(host, "vace", size, monkeypatch), size
     past, mask = frames(14, size), (torch.arange(length) >= 13).float().view(-1, 1, 1).expand(-1, height, width)
-    ours = vace.conditioning(request(vace, "a fox", [picture(1, width, height)], past_of(store, past, 16)))
+    ours = vace.conditioning(job(vace, store, "a fox", [picture(1, width, height)], past_of(store, past, 16)))
     sizes = {"width": width, "height": height, "length": length, "batch_size": 1, "strength": 1.0}
     control = {"control_video": past[1:], "control_masks": mask, "reference_image": frames(1, size, 1)}
     prompts = {"positive": text(vace, "a fox"), "negative": text(vace, "bad")}
@@ -100,8 +99,9 @@ def test_vace_with_three_references_is_diffusers(host, store, size, monkeypatch)
     vace, (width, height, length) = loaded(host, "vace", size, monkeypatch), size
     narrow = picture(3, width // 2, height)
     positive, _, latent = vace.conditioning(
-        request(
+        job(
             vace,
+            store,
             "a fox",
             [picture(1, width, height), picture(2, width, height), narrow],
             past_of(store, frames(14, size), 16),
@@ -141,7 +141,7 @@ def test_vace_with_three_references_is_diffusers(host, store, size, monkeypatch)
 def test_storymem_is_its_keyframes_and_then_the_stock_image_node(host, store, size, monkeypatch):
     storymem, (width, height, length) = loaded(host, "storymem", size, monkeypatch), size
     keyframes, past = [picture(seed, width, height) for seed in (1, 2, 3)], frames(6, size)
-    positive, _, latent = storymem.conditioning(request(storymem, "a fox", keyframes, past_of(store, past, 16)))
+    positive, _, latent = storymem.conditioning(job(storymem, store, "a fox", keyframes, past_of(store, past, 16)))
     given = model_input(storymem, "c_concat", positive, latent)
 
     sizes = {"width": width, "height": height, "length": length, "batch_size": 1}
@@ -182,7 +182,7 @@ def test_a_lora_that_matches_nothing_is_refused(host):
 def test_svi_is_the_anchor_then_the_last_raw_latent_then_normalised_zeros(host, store, size, monkeypatch):
     svi, last = loaded(host, "svi", size, monkeypatch), torch.randn(1, 16, 3, size[1] // 8, size[0] // 8)
     positive, _, latent = svi.conditioning(
-        request(svi, past=past_of(store, frames(9, size), 16, latents={"video": last}))
+        job(svi, store, past=past_of(store, frames(9, size), 16, latents={"video": last}))
     )
     given, normalised = (
         model_input(svi, "c_concat", positive, latent),
@@ -201,7 +201,7 @@ def test_h3s_references_are_the_stock_nodes_and_its_past_is_the_end_of_its_laten
         torch.randn_like(part) for part in stock(nodes, "EmptyMiniMaxH3LatentAV", **sizes)[0]["samples"].unbind()
     )
     past = past_of(store, frames(22, (32, 32)), 24, latents={"video": video, "sound": sound})
-    positive, _, latent = h3.conditioning(request(h3, prompt, [picture(1, 416, 240), picture(2, 64, 96)], past))
+    positive, _, latent = h3.conditioning(job(h3, store, prompt, [picture(1, 416, 240), picture(2, 64, 96)], past))
     pictures, sounds = positive[0][1].pop("minimax_keyframes")
 
     images = {"ref_image_0": frames(1, (416, 240), 1), "ref_image_1": frames(1, (64, 96), 2)}
@@ -219,7 +219,7 @@ def test_h3s_references_are_the_stock_nodes_and_its_past_is_the_end_of_its_laten
 def test_h3s_slice_of_latents_is_what_the_stock_guide_encodes(host, store, monkeypatch):
     h3, clip = loaded(host, "h3", (32, 32, 124), monkeypatch), frames(124, (32, 32))
     latents = {"video": h3.vae.encode(clip), "sound": torch.zeros(1, 32, 2, 207)}
-    carried, _, latent = h3.conditioning(request(h3, past=past_of(store, clip, 24, latents=latents)))
+    carried, _, latent = h3.conditioning(job(h3, store, past=past_of(store, clip, 24, latents=latents)))
     (guided,) = stock(
         "nodes_minimax_h3",
         "MiniMaxH3AddGuide",
@@ -229,7 +229,7 @@ def test_h3s_slice_of_latents_is_what_the_stock_guide_encodes(host, store, monke
         vae=h3.vae,
         image=clip[-22:],
     )
-    encoded = h3.conditioning(request(h3, past=past_of(store, clip, 24)))[0]
+    encoded = h3.conditioning(job(h3, store, past=past_of(store, clip, 24)))[0]
     same(
         [carried[0][1]["minimax_keyframes"][:1], encoded[0][1]["minimax_keyframes"]],
         [guided[0][1]["minimax_keyframes"]] * 2,
@@ -260,7 +260,7 @@ def test_ltx_is_the_stock_nodes_as_the_ingredients_template_wires_them(host, sto
         "Reference sheet: a fox. Generated video: it runs.",
     )
     keyframes = [picture(1), picture(2)]
-    positive, negative, latent = ltx.conditioning(request(ltx, prompt, keyframes, past))
+    positive, negative, latent = ltx.conditioning(job(ltx, store, prompt, keyframes, past))
 
     prompts = stock(
         "nodes_lt", "LTXVConditioning", positive=text(ltx, prompt), negative=text(ltx, prompt), frame_rate=24
@@ -297,7 +297,7 @@ def test_an_ltx_sheet_shows_every_keyframe_whole_on_black(host, count):
 def test_a_join_drops_exactly_the_frames_and_sound_that_repeat_the_past(host, store, name, dropped):
     backbone = host.load(name)
     past = past_of(store, frames(30, (backbone.width, backbone.height)), backbone.description.format.fps)
-    asked = request(backbone, references=[picture(1)], past=past)
+    asked = job(backbone, store, references=[picture(1)], past=past)
     latents = backbone.sample(asked, lambda _: None)
     whole, new = backbone.vae.decode(latents["video"])[0], backbone.decode(asked, latents)
     assert len(whole) == backbone.length and new.frames.equal(whole[dropped:])

@@ -18,14 +18,15 @@ from hypothesis import strategies as st
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode, ShotCache, TemporalCache
-from fw_core.film.film import Film
 from fw_core.film.footage import Still
 from fw_core.media.pictures import from_floats
 from fw_core.sampling import backbone
 from fw_core.sampling.render import chunk_lengths, render
+from fw_core.sampling.request import Request
 from fw_core.script.checks import beat_starts
-from fw_core.script.director import Director
 from fw_core.script.formats.reading import read_script
+from fw_core.script.production import Production
+from fw_core.script.running import Observer, run
 from fw_core.store.footage import store_frames
 from tests.host.in_process import WAN_LAYER, lora, picture
 from tests.painter import ColourClip
@@ -72,7 +73,7 @@ def test_each_mode_gives_exact_frames_and_heeds_each_cache(host, store, name, mo
     def made(seconds, shot_seed=1, past_seed=100):
         shot = references(store, shot_seed) if mode in (3, 4) else None
         past = footage(store, past_seed, 30, fps) if mode in (2, 4) else None
-        return render(model, store, "a fox", seconds, 0, shot, past)
+        return render(model, store, Request("a fox", seconds, 0, shot, past))
 
     if mode not in modes:
         with pytest.raises(FilmWeaverError, match=f"cannot run mode {mode.value}.*storymem or vace"):
@@ -97,12 +98,14 @@ def test_each_mode_gives_exact_frames_and_heeds_each_cache(host, store, name, mo
 def test_a_still_or_a_few_frames_can_be_continued_and_the_sampled_past_is_heeded(host, store, name):
     model, fps = Model(host.load(name)), BACKBONES[name][0]
     starts = [TemporalCache(Still(store.put_image(picture(3)))), footage(store, 0, 3, fps), footage(store, 0, 10, fps)]
-    shots = [render(model, store, "a fox", 0.25, 0, temporal_cache=start).shot for start in starts]
+    shots = [render(model, store, Request("a fox", 0.25, 0, temporal_cache=start)).shot for start in starts]
     assert [len(list(store.frames(shot))) for shot in shots] == [held + fps // 4 for held in (1, 3, 10)]
     # Two takes from one start differ only in what was sampled.
-    takes = shots[0], render(model, store, "a fox", 0.25, 1, temporal_cache=starts[0]).shot
-    pasts = [TemporalCache(replace(take, frames=take.held)) for take in takes]
-    first, second = (newest(store, render(model, store, "a fox", 0.25, 0, temporal_cache=past)) for past in pasts)
+    takes = shots[0], render(model, store, Request("a fox", 0.25, 1, temporal_cache=starts[0])).shot
+    pasts = [TemporalCache(replace(take, frames=take.stored_frames)) for take in takes]
+    first, second = (
+        newest(store, render(model, store, Request("a fox", 0.25, 0, temporal_cache=past))) for past in pasts
+    )
     assert not first.equal(second)
 
 
@@ -111,7 +114,7 @@ def test_a_script_changes_prompt_near_each_beat_and_when_the_plan_says(host, sto
     model, fps = Model(host.load(name, steps=1)), BACKBONES[name][0]
     beats = "[{prompt: a fox, seconds: 0.8}, {prompt: an owl, seconds: 0.7}, {prompt: a hare, seconds: 0.75}]"
     (plan,) = read_script(f"shots: [{{image: a.png, beats: {beats}}}]")
-    (card,) = Director(model, store, None, plan, {"a.png": store.put_image(picture(3))}, Film()).render()
+    (card,) = run(Production(model, store, None, plan, {"a.png": store.put_image(picture(3))}))
     assert len(list(store.frames(card.keyed.shot))) == 1 + 2.25 * fps
     assert card.take.starts[1:] == beat_starts(model.backbone, plan.shots[0])[1:]
     step = model.backbone.chunk_frames(30, 0).step
@@ -122,22 +125,27 @@ def test_a_script_changes_prompt_near_each_beat_and_when_the_plan_says(host, sto
 def test_its_most_references_are_taken_and_one_more_is_refused(host, store, name):
     model, past = Model(host.load(name, steps=1)), TemporalCache(Still(store.put_image(picture(3))))
     most = model.backbone.description.max_references
-    assert len(render(model, store, "a fox", 0.25, 0, references(store, *range(most)), past).references) == most
+    assert (
+        len(render(model, store, Request("a fox", 0.25, 0, references(store, *range(most)), past)).references) == most
+    )
     with pytest.raises(FilmWeaverError, match=f"takes {most}. Remove 1"):
-        render(model, store, "a fox", 0.25, 0, references(store, *range(most + 1)), past)
+        render(model, store, Request("a fox", 0.25, 0, references(store, *range(most + 1)), past))
 
 
 @pytest.mark.parametrize("name", ["h3", "svi"])
 def test_latent_carry_never_encodes_its_own_pictures_again(host, store, name, monkeypatch):
     loaded, start = host.load(name), TemporalCache(Still(store.put_image(picture(3))))
-    shot = render(Model(loaded), store, "a fox", 0.25, 0, temporal_cache=start).shot
+    shot = render(Model(loaded), store, Request("a fox", 0.25, 0, temporal_cache=start)).shot
     monkeypatch.setattr(loaded.vae, "encode", lambda _: pytest.fail("a round trip"))
-    assert render(Model(loaded), store, "a fox", 3, 0, temporal_cache=TemporalCache(shot)).sampled >= 2
+    assert render(Model(loaded), store, Request("a fox", 3, 0, temporal_cache=TemporalCache(shot))).sampled >= 2
 
 
 def test_svi_extends_a_shot_that_storymem_opened(host, store):
-    opened = render(Model(host.load("storymem")), store, "a fox", 1, 0, references(store, 1)).shot
-    assert render(Model(host.load("svi")), store, "a fox", 1, 0, temporal_cache=TemporalCache(opened)).shot.frames == 32
+    opened = render(Model(host.load("storymem")), store, Request("a fox", 1, 0, references(store, 1))).shot
+    assert (
+        render(Model(host.load("svi")), store, Request("a fox", 1, 0, temporal_cache=TemporalCache(opened))).shot.frames
+        == 32
+    )
 
 
 WRONG = [
@@ -176,7 +184,7 @@ def test_two_experts_split_one_schedule(host, store, sampler, tolerance):
 
     def latents(**changes):
         recipe = {"recipe": "standard", "steps": 4, "cfg": 1.0, "sampler": sampler, "scheduler": "simple"}
-        return newest(store, render(Model(host.load("vace", recipe=recipe, **changes)), store, "a fox", 1, 0))
+        return newest(store, render(Model(host.load("vace", recipe=recipe, **changes)), store, Request("a fox", 1, 0)))
 
     parts = host.parts("vace")
     errors = [(latents(low_noise=model) - latents()).std() / latents().std() for model in parts[:2]]
@@ -186,7 +194,7 @@ def test_two_experts_split_one_schedule(host, store, sampler, tolerance):
 
 def test_each_setting_and_edge_reaches_the_result(host, store):
     def latents(**changes):
-        return newest(store, render(Model(host.load("vace", **changes)), store, "a fox", 1, 0))
+        return newest(store, render(Model(host.load("vace", **changes)), store, Request("a fox", 1, 0)))
 
     model = host.parts("vace").model
     shifted = import_module("comfy_extras.nodes_model_advanced").ModelSamplingSD3().patch(model, 2.0)[0]
@@ -212,7 +220,7 @@ def test_a_model_that_cannot_be_read_gets_fresh_keys_and_a_notice(host):
 
 def test_a_sigmas_edge_is_left_as_it_came(host, store):
     sigmas = torch.tensor([1.0, 0.8, 0.5, 0.0])
-    render(Model(host.load("vace", edges={"sigmas": sigmas})), store, "a fox", 1, 0)
+    render(Model(host.load("vace", edges={"sigmas": sigmas})), store, Request("a fox", 1, 0))
     assert sigmas[-1] == 0
 
 
@@ -221,7 +229,7 @@ def test_each_step_brings_a_live_preview(host, store, name, monkeypatch):
     arguments, previews = import_module("comfy.cli_args"), []
     monkeypatch.setattr(arguments.args, "preview_method", arguments.LatentPreviewMethod.Latent2RGB)
     start = TemporalCache(Still(store.put_image(picture(3))))
-    render(Model(host.load(name)), store, "a fox", 0.25, 0, temporal_cache=start, on_preview=previews.append)
+    render(Model(host.load(name)), store, Request("a fox", 0.25, 0, temporal_cache=start), on_preview=previews.append)
     assert [preview[0] for preview in previews] == ["JPEG"] * 3
 
 
@@ -231,13 +239,13 @@ def test_any_lengths_are_covered_by_chunks_that_lie_on_the_backbones_grid(host, 
     first, step = {"h3": (5, 17), "ltx": (1, 8)}.get(name, (1, 4))
 
     @given(st.integers(name == "svi", 400), st.integers(1, 900), st.integers(0, 3), st.booleans())
-    def check(held, wanted, keyframes, meet):
-        lengths, before = chunk_lengths(loaded, held, held + wanted, keyframes, meet), held
+    def check(held, wanted, keyframes, on_boundary):
+        lengths, before = chunk_lengths(loaded, held, held + wanted, keyframes, on_boundary), held
         for frames in lengths:
             repeated = loaded.overlap(before, keyframes) if hasattr(loaded, "overlap") else min(before, 1)
             assert 0 <= repeated <= before and frames > 0 and (repeated + frames - first) % step == 0
             before += frames
-        if meet:
+        if on_boundary:
             assert abs(sum(lengths) - wanted) <= 2 * step
         else:
             assert sum(lengths[:-1]) < wanted <= sum(lengths)
@@ -250,8 +258,8 @@ def test_a_script_visits_the_text_encoder_once_or_on_h3_once_a_shot(host, store,
     events, (plan,) = [], read_script("seconds: 1.8\nshots: [red, green, blue]")
     clip = host.parts(name).clip
     monkeypatch.setattr(clip, "tokenize", lambda *a, own=clip.tokenize, **k: events.append("text") or own(*a, **k))
-    director = Director(Model(host.load(name, steps=1)), store, ColourClip, plan, {}, Film())
-    list(director.render(show=lambda _: events.append("step")))
+    production = Production(Model(host.load(name, steps=1)), store, ColourClip, plan)
+    list(run(production, Observer(on_preview=lambda _: events.append("step"))))
     assert [event for event, _ in groupby(events)].count("text") == (3 if name == "h3" else 1)
 
 
@@ -259,14 +267,16 @@ def test_a_script_visits_the_text_encoder_once_or_on_h3_once_a_shot(host, store,
 @pytest.mark.parametrize("name", ["hunyuan", "vace", "h3", "ltx"])
 def test_an_image_of_any_shape_and_channels_is_a_start_and_a_reference(host, store, name, shape):
     image, loaded = store.put_image(from_floats(torch.rand(shape))), host.load(name, steps=1)
-    done = render(Model(loaded), store, "a", 0.2, 0, ShotCache().with_references([image]), TemporalCache(Still(image)))
+    done = render(
+        Model(loaded), store, Request("a", 0.2, 0, ShotCache().with_references([image]), TemporalCache(Still(image)))
+    )
     form = loaded.description.format
     assert {frame.shape for frame in store.frames(done.shot)} == {(form.height, form.width, 3)}
 
 
 def test_loading_the_pack_and_rendering_change_nothing_in_the_hosts_classes_or_modules(host, store):
-    render(Model(host.load("hunyuan")), store, "a", 0.2, 0, references(store, 1))
-    render(Model(host.load("storymem")), store, "a", 0.2, 0, references(store, 1))
+    render(Model(host.load("hunyuan")), store, Request("a", 0.2, 0, references(store, 1)))
+    render(Model(host.load("storymem")), store, Request("a", 0.2, 0, references(store, 1)))
     modules = [
         module for name, module in list(sys.modules.items()) if re.match(r"comfy\w*(\.|$)|nodes$|folder_paths", name)
     ]

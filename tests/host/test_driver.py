@@ -11,6 +11,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import ShotCache
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.weave.denoiser import Denoiser
 from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
@@ -58,7 +59,7 @@ def test_the_demo_is_the_same_in_the_nodes_and_on_the_command_line(host, store, 
     monkeypatch.setattr(demo, "STEPS", steps)
     cache = ShotCache().with_references([store.put_image(picture(0))])
     shots = [
-        render(Model(backbone, correct_drift=False), store, "A ball circles.", 2, 0, cache).shot
+        render(Model(backbone, correct_drift=False), store, Request("A ball circles.", 2, 0, cache)).shot
         for backbone in (host.load("demo", steps=steps, sampler=demo.SAMPLER), headless_demo(size=32))
     ]
     ours, theirs = (store.tensors(shot.chunks[-1].latents)["video"] for shot in shots)

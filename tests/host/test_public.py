@@ -27,9 +27,9 @@ LORAS = {
 }
 
 
-def on_tiny_parts(server, name, strength=1.0):
+def on_tiny_parts(server, name, strength=1.0, prompt=None):
     """The shipped prompt, small and short, with tiny parts and a stock LoRA loader in place of its loaders."""
-    graph = Graph({number: node for number, node in shipped(name).items() if int(number) <= 10})
+    graph = Graph({number: node for number, node in (prompt or shipped(name)).items() if int(number) <= 10})
     save_file(LORAS[name], server.models / "loras" / f"{name}.safetensors")
     parts, settings = graph.add("TinyParts", family={"storymem": "wan_i2v"}.get(name, name))[0], graph["1"]["inputs"]
     changes = {key: [parts, slot] for key, slot in SLOTS.items() if f"backbone.{key}" in settings}

@@ -13,9 +13,9 @@ from safetensors.torch import load_file, save_file
 from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.film.footage import Still
 from fw_core.sampling.backbone import Model
-from fw_core.sampling.past import Past
 from fw_core.sampling.render import render
-from tests.host.in_process import picture, request
+from fw_core.sampling.request import Request
+from tests.host.in_process import job, picture
 from tests.host.test_contract import BACKBONES, footage
 
 PUBLIC = ["vace", "storymem", "svi", "h3", "ltx"]
@@ -38,7 +38,7 @@ def dynamic_vram():
 @pytest.mark.parametrize("name", BACKBONES)
 def test_a_backbone_that_is_loaded_under_dynamic_vram_samples_the_same(host, tmp_path, store, name):
     def latents(loaded, store):
-        done = render(Model(loaded, correct_drift=False), store, "a box", 0.25, 0, *both_caches(store))
+        done = render(Model(loaded, correct_drift=False), store, Request("a box", 0.25, 0, *both_caches(store)))
         return store.tensors(done.shot.chunks[-1].latents)["video"]
 
     usual = latents(host.load(name, steps=1), store)
@@ -63,7 +63,7 @@ def test_buffers_are_let_go_in_order_after_each_model_is_used(host, store, name,
     watch(import_module("comfy.model_management"), "reset_cast_buffers", "buffers")
     watch(import_module("comfy_aimdo.model_vbar"), "vbars_reset_watermark_limits", "marks", real=False)  # needs a card
     with dynamic_vram():
-        render(Model(loaded, correct_drift=False), store, "a fox", 0.25, 0, *both_caches(store))
+        render(Model(loaded, correct_drift=False), store, Request("a fox", 0.25, 0, *both_caches(store)))
     events = [event for event, _ in groupby(events)]
     used = [index for index, event in enumerate(events) if event in ("text", "encode", "sample", "decode")]
     assert {events[index] for index in used} == {"text", "encode", "sample", "decode"}
@@ -75,8 +75,8 @@ def test_buffers_are_let_go_in_order_after_each_model_is_used(host, store, name,
 def test_with_gpu_only_stored_latents_join_the_hosts_on_its_device(host, store, name, monkeypatch):
     """The meta device stands for the card: torch refuses to join its tensors with the CPU's too."""
     loaded = host.load(name, steps=1)
-    shot = render(Model(loaded, correct_drift=False), store, "a fox", 0.25, 0, *both_caches(store)).shot
-    asked = request(loaded, references=[picture(1)], past=Past(store, shot))
+    shot = render(Model(loaded, correct_drift=False), store, Request("a fox", 0.25, 0, *both_caches(store))).shot
+    asked = job(loaded, store, references=[picture(1)], past=shot)
     loaded.conditioning(asked)  # so that the prompt is encoded
     monkeypatch.setattr(import_module("comfy.model_management"), "intermediate_device", lambda: torch.device("meta"))
     samples = loaded.conditioning(asked)[2]["samples"]
@@ -92,7 +92,7 @@ def test_a_live_preview_shows_the_chunks_own_last_latent(host, store, name, monk
     monkeypatch.setattr(import_module("latent_preview"), "get_previewer", lambda *_: Previewer())
     loaded, previews = host.load(name, steps=2), []
     model = Model(loaded, correct_drift=False)
-    done = render(model, store, "a fox", 0.25, 0, *both_caches(store), on_preview=previews.append)
+    done = render(model, store, Request("a fox", 0.25, 0, *both_caches(store)), on_preview=previews.append)
     last = store.tensors(done.shot.chunks[-1].latents)["video"][:, :, -1:]
     shown = loaded.sampler.experts[0].model.latent_format.process_out(previews[-1])
     assert torch.allclose(shown, last, atol=0.05)
@@ -110,7 +110,7 @@ def test_no_uninitialised_memory_reaches_a_chunk_with_sound(host, tmp_path, stor
     torch.use_deterministic_algorithms(True, warn_only=True)  # which also fills new memory with NaN
     try:
         model = Model(host.fresh(tmp_path).load(name, steps=1), correct_drift=False)
-        done = render(model, store, "a fox", 1.5, 0, temporal_cache=footage(store, 0, 30, 24))
+        done = render(model, store, Request("a fox", 1.5, 0, temporal_cache=footage(store, 0, 30, 24)))
     finally:
         torch.use_deterministic_algorithms(False)
     assert done.sampled >= 2 and all(store.tensors(c.latents)["sound"].isfinite().all() for c in done.shot.chunks[1:])

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from fw_core.film.caches import ShotCache
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.script.formats.yaml_file import read_yaml
 from fw_core.store.saved import chosen_manifest, load_film
 from fw_core.training.config import TrainConfig
@@ -36,7 +37,7 @@ def test_the_node_samples_what_the_trainer_does(server, host, store, curated, tm
         sampler = DiffusersSampler(lambda: trainer.driver, weights, 2, 7.0)
         backbone = replace(host.load("hunyuan", height=16), recipe=Recipe(attention=attention), sampler=sampler)
         cache = ShotCache().with_references([store.put_image(np.full((17, 33, 3), (255, 128, 0), np.uint8))])
-        return render(Model(backbone, correct_drift=False), store, "a fox", 2, 0, cache).shot
+        return render(Model(backbone, correct_drift=False), store, Request("a fox", 2, 0, cache)).shot
 
     untrained = trainers_own("untrained")
     shutil.copyfile(trainer.run(), server.models / ("loras" if rank else "diffusion_models") / f"{name}.safetensors")

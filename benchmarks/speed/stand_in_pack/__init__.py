@@ -28,16 +28,16 @@ class _Backbone:
 
         self.description = Description("a stand-in", Format(_WIDTH, _HEIGHT, Fraction(16)), 16, 3, 1, "stand-in")
 
-    def chunk_frames(self, held: int, references: int) -> range:
+    def chunk_frames(self, past_frames: int, references: int) -> range:
         return range(_FRAMES, _FRAMES + 1)
 
     def notices(self, prompt: str) -> list[str]:
         return []
 
-    def sample(self, request: Any, on_step: Any) -> dict[str, Tensor]:
-        return {"video": _latents(request.rng)}
+    def sample(self, job: Any, on_step: Any) -> dict[str, Tensor]:
+        return {"video": _latents(job.rng)}
 
-    def decode(self, request: Any, latents: dict[str, Tensor]) -> Any:
+    def decode(self, job: Any, latents: dict[str, Tensor]) -> Any:
         from fw_core.sampling.backbone import Decoded
 
         return Decoded(_decoded(latents["video"]))

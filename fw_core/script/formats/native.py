@@ -1,7 +1,7 @@
 """From our format to a plan: lengths filled in, and each `@name` expanded."""
 
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 
 from fw_core.errors import FilmWeaverError
@@ -12,6 +12,7 @@ from fw_core.script.schema import Script, ScriptBeat, ScriptShot
 from fw_core.strict import nearest
 
 _MAX_CHARACTERS = 20 * 10**6
+_PLANNED_FIELDS = {field.name for field in fields(PlannedShot)}
 
 
 class _Cast:
@@ -76,9 +77,11 @@ def _shot(shot: ScriptShot, cast: _Cast, usual: float, best_of: int, location: L
         beat = cast.beat(given.prompt, given.seconds or usual, place)
         # "He lights the lamp" is still about whoever the beat before was.
         beats.append(replace(beat, members=beats[-1].members) if beats and not beat.members else beat)
-    settings = shot.seed, shot.take or 1, shot.lock, shot.image, shot.pin, shot.exclude, shot.new_scene
-    takes = 1 if shot.take else shot.best_of or best_of
-    return PlannedShot(tuple(beats), shot.id or "", *settings, best_of=takes, hold_look=shot.hold_look)
+    # A key of the script sets the plan's field of the same name.
+    settings = {name: value for name, value in shot if name in _PLANNED_FIELDS and value is not None}
+    settings["beats"] = tuple(beats)
+    settings["best_of"] = 1 if shot.take else shot.best_of or best_of
+    return PlannedShot(**settings)
 
 
 def read_native(document: Document, defaults: Defaults) -> Plan:

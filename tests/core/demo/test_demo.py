@@ -15,6 +15,7 @@ from fw_core.media.pictures import to_floats
 from fw_core.retrieval.clip import load_clip
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +31,13 @@ def test_each_cache_does_its_job_and_is_missed_without(backbone, store):
     results = measure(Model(backbone), store, load_clip(), range(2000, 2004))
     assert np.mean(results.colour_errors) <= np.mean(results.colour_errors_without) / 3
     assert max(results.joins.jump(1), results.joins.jump(4)) <= 1.3 < results.joins_without.jump(4)
-    assert np.mean(results.joins.held) >= 0.95 > np.mean(results.joins_without.held)
+    assert np.mean(results.joins.stored_frames) >= 0.95 > np.mean(results.joins_without.stored_frames)
     assert results.empty_frames == results.empty_caches == 0
 
 
 def test_it_follows_the_prompts_colour_motion_and_framing(backbone, store):
     def watch(prompt):
-        pictures = list(store.frames(render(Model(backbone), store, prompt, 4, 0).shot))
+        pictures = list(store.frames(render(Model(backbone), store, Request(prompt, 4, 0)).shot))
         track = Track.of(pictures)
         return track.colour.argmax(), np.ptp(track.centres, axis=0), np.mean(np.max(pictures, -1) > 160)
 
@@ -71,6 +72,6 @@ def test_a_prompt_with_none_of_its_words_gets_the_vocabulary(backbone):
 
 
 def test_a_shot_decoded_chunk_by_chunk_is_the_shot_decoded_whole(backbone, store):
-    shot = render(Model(backbone, correct_drift=False), store, "A ball circles.", 2, 0).shot
+    shot = render(Model(backbone, correct_drift=False), store, Request("A ball circles.", 2, 0)).shot
     whole = backbone.codec.decode(torch.cat([store.tensors(chunk.latents)["video"] for chunk in shot.chunks], 2))
     assert (to_floats(list(store.frames(shot))) - whole[:48]).abs().max() < 1 / 255

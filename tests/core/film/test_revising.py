@@ -14,6 +14,7 @@ from fw_core.film.shot import Format
 from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.footage import as_shot, store_frames
 from tests.painter import Painter, direct, film_of
 
@@ -33,7 +34,7 @@ def film(store):
 def extended(store, shot, **description):
     painter = Painter()
     painter.description = replace(painter.description, **description)
-    return render(Model(painter, correct_drift=False), store, "blue", 1, 0, temporal_cache=TemporalCache(shot))
+    return render(Model(painter, correct_drift=False), store, Request("blue", 1, 0, temporal_cache=TemporalCache(shot)))
 
 
 @pytest.mark.parametrize("number", [2, 0], ids=["in its place", "at the end"])

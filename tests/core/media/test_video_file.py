@@ -21,7 +21,8 @@ from fw_core.retrieval.importing import split_footage
 from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
-from fw_core.script.director import ids_of
+from fw_core.sampling.request import Request
+from fw_core.script.production import ids_of
 from fw_core.store.footage import as_shot, store_file
 from fw_core.store.pruning import usage
 from fw_core.store.saved import chosen_manifest, load_film, save_film
@@ -164,7 +165,7 @@ def test_shots_of_one_file_and_one_length_share_no_result(store, three_shots):
     _, shots = three_shots
 
     def continued(shot):
-        return render(Model(Painter()), store, "red", 0.5, 0, temporal_cache=TemporalCache.of_shot(shot)).shot
+        return render(Model(Painter()), store, Request("red", 0.5, 0, temporal_cache=TemporalCache.of_shot(shot))).shot
 
     for one, other in pairwise(keyed.shot for keyed in shots):
         assert preview(store, one).read_bytes() != preview(store, other).read_bytes()

@@ -1,7 +1,5 @@
 """Drift correction, and holding a look. benchmarks/drift.py measures both on more footage."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -11,13 +9,14 @@ from hypothesis import strategies as st
 from benchmarks.drift import CHUNK, ERRORS, GRAIN, at_joins, clips, flash, no_error, sunset
 from benchmarks.replay import Replay, delta_e
 from fw_core.film.caches import TemporalCache
-from fw_core.film.film import Film
 from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import Decoded, Model
 from fw_core.sampling.drift import remove_join_error
 from fw_core.sampling.render import render
-from fw_core.script.director import Director
+from fw_core.sampling.request import Request
 from fw_core.script.formats.reading import read_script
+from fw_core.script.production import Production
+from fw_core.script.running import run
 from fw_core.store.store import look_key
 from fw_core.weave.backbone import describe
 
@@ -103,20 +102,21 @@ def test_an_overlap_that_shows_something_else_changes_nothing():
 
 
 def test_a_lost_clip_is_rebuilt_the_same_from_its_latents(store):
-    model = Model(Replay(scene(0, 4 * CHUNK, 1), ERRORS["gradual cast"]), hold_look=True)
-    shot = render(model, store, "A shot.", 2, 0).shot
+    model = Model(Replay(scene(0, 4 * CHUNK, 1), ERRORS["gradual cast"]))
+    held = Request("A shot.", 2, hold_look=True)
+    shot = render(model, store, held).shot
     before = to_floats(list(store.frames(shot)))
     store.path("clips", shot.chunks[2].clip).unlink()
     store.path("tensors", look_key(shot.chunks[1].clip)).unlink()
-    again = render(model, store, "A shot.", 2, 0)
+    again = render(model, store, held)
     assert (again.shot, again.sampled) == (shot, 0) and to_floats(list(store.frames(shot))).equal(before)
-    loose = render(replace(model, hold_look=False), store, "A shot.", 2, 0).shot
+    loose = render(model, store, Request("A shot.", 2, 0)).shot
     assert loose.chunks[0] == shot.chunks[0] and loose.chunks[1].clip != shot.chunks[1].clip
 
 
 def test_a_model_that_carries_latents_goes_on_from_its_pictures_once_they_are_far_apart(store):
     replay = Replay(scene(0, 4 * CHUNK, 0), at_joins(lambda frames, _: frames + 2 / 255), from_latents=True)
-    shot = render(Model(replay), store, "A shot.", 2, 0).shot
+    shot = render(Model(replay), store, Request("A shot.", 2, 0)).shot
     assert [chunk.strayed for chunk in shot.chunks] == [False, False, True, False]
 
 
@@ -141,17 +141,17 @@ class Drifter:
     def notices(self, prompt):
         return []
 
-    def sample(self, request, on_step):
+    def sample(self, job, on_step):
         last = self.scene
-        if request.past:
-            latents = None if self.from_pictures else next(request.past.latents(), None)
-            last = latents["video"][-1] if latents else request.past.pictures(1)[0]
+        if job.past:
+            latents = None if self.from_pictures else next(job.past.latents(), None)
+            last = latents["video"][-1] if latents else job.past.pictures(1)[0]
             self.continued = last
         ramp = torch.linspace(0, 1, 24).view(-1, 1, 1, 1)
-        light = {"day": 1, "dusk": 1 - 0.04 * ramp, "off": 1 if last.mean() < 0.2 else 0.3}[request.prompt]
+        light = {"day": 1, "dusk": 1 - 0.04 * ramp, "off": 1 if last.mean() < 0.2 else 0.3}[job.request.prompt]
         return {"video": last * light + ramp * torch.tensor([0.008, 0, -0.004])}
 
-    def decode(self, request, latents):
+    def decode(self, job, latents):
         return Decoded(latents["video"].clone())
 
 
@@ -160,24 +160,26 @@ def drifter(request, footage):
     return Drifter(footage["carphone"][0, 4:68, 12:76] * 0.7 + 0.15, request.param)
 
 
-def seconds(store, model, *beats):
+def seconds(store, model, *beats, hold_look=True):
     """The last frame of each second."""
     cache = None
     for prompt, length in beats:
-        cache = TemporalCache(render(model, store, prompt, length, 0, temporal_cache=cache).shot)
+        cache = TemporalCache(
+            render(model, store, Request(prompt, length, 0, temporal_cache=cache, hold_look=hold_look)).shot
+        )
     return to_floats(list(store.frames(cache.source))[23::24])
 
 
 def test_a_long_shot_keeps_its_opening_colours_if_its_look_is_held(store, drifter):
-    loose, held = (seconds(store, Model(drifter, hold_look=hold), ("day", 12)) for hold in (False, True))
+    loose, held = (seconds(store, Model(drifter), ("day", 12), hold_look=hold) for hold in (False, True))
     assert delta_e(held[-1], held[0]) < 2 and delta_e(loose[-1], loose[0]) > 8
     assert delta_e(drifter.continued, held[0]) < 4  # so the model's own past has not run away either
 
 
 def test_a_change_of_light_that_a_new_prompt_asks_for_is_not_fought(store, drifter):
-    dusk = seconds(store, Model(drifter, hold_look=True), ("day", 2), ("dusk", 4))
+    dusk = seconds(store, Model(drifter), ("day", 2), ("dusk", 4))
     assert dusk[-1, ..., 1].mean() / dusk[1, ..., 1].mean() == pytest.approx(0.96**4, abs=0.02)
-    off = seconds(store, Model(drifter, hold_look=True), ("day", 2), ("off", 7))
+    off = seconds(store, Model(drifter), ("day", 2), ("off", 7))
     assert off[-1, ..., 1].mean() / off[1, ..., 1].mean() == pytest.approx(0.3, abs=0.03)
 
 
@@ -198,7 +200,7 @@ def test_a_script_holds_the_look_of_the_shot_that_asks(store):
     def cards(settings):
         plan = read_script(f"seconds: 1.5\nshots: [{{prompt: one, {settings}}}]")[0]
         model = Model(Replay(scene(0, 3 * CHUNK, 0), ERRORS["gradual cast"]))
-        return list(Director(model, store, None, plan, {}, Film()).render())
+        return list(run(Production(model, store, None, plan)))
 
     (loose,), (held,), (again,) = map(cards, ("", "hold_look: true", "hold_look: false"))
     first, last_loose, last_held = (

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,9 +12,14 @@ from hypothesis import strategies as st
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.film import Film, KeyedShot
+from fw_core.film.shot import Format
+from fw_core.sampling.backbone import Model
+from fw_core.script.resolving import waits_for
+from fw_core.script.running import Observer, run
+from fw_core.script.walk import survey
 from fw_core.store.pruning import usage
 from fw_core.store.store import Store
-from tests.painter import Painter, direct, director, film_of
+from tests.painter import Painter, direct, film_of, production
 
 CAST = {"r": "a red fox", "g": "a green frog", "b": "a blue jay"}
 
@@ -100,7 +107,7 @@ def test_a_retake_samples_those_that_drew_on_it_and_says_why(store):
         ("reused", "nothing changed"),
         ("sampled", "keyframe from shot 2 changed"),
     ]
-    assert cards[1].takes == {1: first[1].result, 2: cards[1].result}
+    assert cards[1].takes == {1: first[1].take, 2: cards[1].take}
     assert film_of(back := direct(store, text)) == film_of(first) and not any(card.sampled for card in back)
 
 
@@ -121,16 +128,82 @@ def test_a_lock_holds_through_edits_and_pruning_and_is_an_error_when_lost(store)
     card = direct(store, text("@r runs."), json.dumps(choices | {"1": {"take": 2}}))[1]
     assert (card.state, card.keyed.shot, card.sampled) == ("stale", locked.keyed.shot, 0)
     assert "the prompt changed" in card.why and len(list(store.frames(card.keyed.shot))) == 6
-    shutil.rmtree(store.root / "clips")
+    for kind in ("takes", "locks"):
+        shutil.rmtree(store.root / kind)
     with pytest.raises(FilmWeaverError, match="Shot 2: The locked take is not in"):
-        director(store, text("@r runs."), json.dumps(choices))
+        direct(store, text("@r runs."), json.dumps(choices))
+
+
+@pytest.fixture
+def locked(store):
+    """A shot of a start image and two chunks, its pictures, and a script that is locked to it."""
+    shot, images = {"prompt": "red", "seconds": 1.5, "image": "a.png"}, {"a.png": image(store)}
+    (card,) = direct(store, script(shot), images=images)
+    text = script({"prompt": "blue", "lock": card.result})
+    direct(store, text)
+    return card.keyed.shot, np.array(list(store.frames(card.keyed.shot))), text
+
+
+@pytest.mark.parametrize("chunk", [0, 1, 2])
+@pytest.mark.parametrize("spoil", [lambda data: data[:-50], lambda data: data[:99] + b"spoilt" + data[105:]])
+def test_a_locked_take_with_a_damaged_clip_is_rebuilt_from_its_latents_after_a_prune(store, locked, chunk, spoil):
+    shot, pictures, text = locked
+    path = store.path("clips", shot.chunks[chunk].clip)
+    path.write_bytes(spoil(path.read_bytes()))
+    usage(store, 0, remove=True)
+    painter = Painter()
+    (card,) = direct(store, text, painter=painter)
+    assert not painter.sampled and np.array_equal(list(store.frames(card.keyed.shot)), pictures)
+
+
+def test_a_locked_take_outlasts_its_keyframes_and_latents_and_says_when_it_cannot_be_rebuilt(store, locked):
+    shot, pictures, text = locked
+    store.path("clips", shot.chunks[2].clip).rename(store.root / "clip")
+    with pytest.raises(FilmWeaverError, match=r"Shot 1: The locked take is damaged, and this model .* 16x16"):
+        direct(store, text, painter=Painter(size=(32, 32)))
+    for kind in ("images", "tensors"):
+        shutil.rmtree(store.root / kind)
+    with pytest.raises(FilmWeaverError, match="its latents are lost too"):
+        direct(store, text)
+    (store.root / "clip").rename(store.path("clips", shot.chunks[2].clip))
+    (card,) = direct(store, text)
+    assert all(np.array_equal(store.image(key), pictures[frame]) for frame, key in card.keyed.keyframes)
+
+
+def test_a_survey_writes_no_lock_and_loads_no_clip_that_it_does_not_need(store):
+    (card,) = direct(store, script("red"))
+    made = production(store, script({"prompt": "red", "lock": card.result}, {"prompt": "blue", "new_scene": True}))
+    assert list(survey(replace(made, load_clip=None))) == ["locked", "to sample"]
+    assert not (store.root / "locks").exists()
+
+
+def test_a_shot_waits_for_its_scene_its_casts_earlier_shots_and_those_that_it_names(store):
+    def opening(prompt, **more):
+        return {"prompt": prompt, "new_scene": True, **more}
+
+    shots = "@r sits.", "@g sits.", opening("@b sits."), "@r hops.", opening("A hill.", pin=2), opening("@g hops.")
+    made = production(store, script(*shots))
+    assert [waits_for(made, number) for number in made.shots] == [set(), {1}, set(), {1, 3}, {2}, {2}]
+    direct(store, script(*shots))
+    retaken = production(store, script(*shots), '{"3": {"take": 2}}')
+    assert [state == "rendered" for state in survey(retaken)] == [True, True, False, False, True, True]
+
+
+def test_shots_of_one_film_can_have_different_models_and_frame_rates(store):
+    slow = Painter("slow")
+    slow.description = replace(slow.description, format=Format(32, 16, Fraction(16)))
+    made = production(store, script("@r sits.", "@r hops."))
+    plan = replace(made.plan, shots=(made.plan.shots[0], replace(made.plan.shots[1], model="slow")))
+    first, second = run(replace(made, plan=plan, other_models={"slow": Model(slow)}))
+    assert (first.keyed.shot.frames, second.keyed.shot.frames, drawn(second)[0]) == (6, 4, ("r", 1))
+    assert slow.sampled == ["a red fox hops."]
 
 
 def test_it_stops_after_a_shot_and_progress_covers_the_whole_film(store):
-    seen, made = [], director(store, script("red", "green", "blue"))
-    assert len(list(made.render(lambda *step: seen.append(step), until=2))) == 2
+    seen, made = [], production(store, script("red", "green", "blue"))
+    assert len(list(run(made, Observer(lambda *step: seen.append(step)), until=2))) == 2
     assert seen == sorted(seen) and seen[-1] == (12, 12)
-    assert list(made.survey()) == ["rendered", "rendered", "to sample"]
+    assert list(survey(made)) == ["rendered", "rendered", "to sample"]
 
 
 def test_a_shot_that_repeats_another_says_so(store):
@@ -150,13 +223,13 @@ def test_a_shot_that_repeats_another_says_so(store):
 )
 def test_a_fault_in_the_last_shot_is_met_before_the_first_is_sampled(store, last, message):
     with pytest.raises(FilmWeaverError, match=f"Shot 2: .*{message}"):
-        director(store, script({"prompt": "red", "id": "opening"}, last))
+        run(production(store, script({"prompt": "red", "id": "opening"}, last)))
 
 
 def test_a_backbone_with_no_shot_cache_says_so_and_refuses_what_it_cannot_do(store):
     assert "draws on no earlier shot" in direct(store, script("a", "b"), painter=Painter(trained=False))[1].notices[0]
     with pytest.raises(FilmWeaverError, match=r"Shot 2: .*cannot run mode 3"):
-        director(store, script("a", {"prompt": "b", "pin": 1}), painter=Painter(trained=False))
+        run(production(store, script("a", {"prompt": "b", "pin": 1}), painter=Painter(trained=False)))
 
 
 shot = st.tuples(st.sampled_from(["@r", "@g", "@b", "@r and @g", "A hill"]), st.integers(0, 99), st.booleans())

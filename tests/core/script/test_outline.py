@@ -97,7 +97,7 @@ def test_retitling_keeps_the_takes(store):
     first = direct(store, script("One"))
     direct(store, script("One"), '{"2": {"take": 2}}')
     cards = direct(store, script("Two"), '{"2": {"take": 2}}')
-    assert cards[1].why == "nothing changed" and cards[1].takes == {1: first[1].result, 2: cards[1].result}
+    assert cards[1].why == "nothing changed" and cards[1].takes == {1: first[1].take, 2: cards[1].take}
 
 
 @pytest.mark.parametrize("sources", [("", ""), ("a.yaml", "b.yaml")])

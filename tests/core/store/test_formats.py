@@ -1,5 +1,6 @@
 """What each format left on disk, in tests/formats, opens whole. Never make those files again: add a folder."""
 
+import json
 import shutil
 from fractions import Fraction
 
@@ -14,6 +15,7 @@ from fw_core.film.film import Role
 from fw_core.film.shot import Format
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.saved import chosen_manifest, load_film
 from fw_core.store.store import Store
 from fw_core.training.dataset import CuratedFootage
@@ -37,13 +39,13 @@ def test_a_saved_film_has_its_pictures_sound_and_cast_and_can_be_extended(v1, st
     assert footage.shot.format == Format(16, 8, Fraction(30000, 1001))
     assert [picture[0, 0, 0] for picture in store.frames(footage.shot)] == [10, 20, 30]
     assert np.concatenate(list(store.sound(footage.shot)))[[0, 479, 480], 0].tolist() == [8192, 8192, 0]
-    longer = render(Model(Painter()), store, "red", 1, 0, temporal_cache=TemporalCache(first.shot)).shot
+    longer = render(Model(Painter()), store, Request("red", 1, 0, temporal_cache=TemporalCache(first.shot))).shot
     assert len(list(store.frames(longer))) == 29 and store.tensors(first.shot.chunks[0].latents)
 
 
 def test_footage_from_format_1_can_be_continued_with_its_sound(v1, store):
     footage = load_film(store, chosen_manifest(v1 / "films" / "Fox")).shot(3).shot
-    longer = render(Model(Painter()), store, "red", 1, 0, temporal_cache=TemporalCache.of_shot(footage)).shot
+    longer = render(Model(Painter()), store, Request("red", 1, 0, temporal_cache=TemporalCache.of_shot(footage))).shot
     assert next(store.frames(longer))[0, 0, 0] == 10 and next(store.sound(longer))[0, 0] == 8192
 
 
@@ -53,12 +55,13 @@ def test_a_saved_film_in_format_2_has_its_range_of_a_file_with_the_sound(store):
     assert np.concatenate(list(store.sound(shot)))[::1920, 0].tolist() == [300, 400, 500]
 
 
-@pytest.mark.parametrize("without", [[], ["takes", "locks"]], ids=["its takes", "its chunks"])
-def test_a_store_is_reused_under_the_same_keys(v1, without):
-    for kind in without:
-        shutil.rmtree(v1 / "store" / kind)
-    cards = direct(Store(v1 / "store"), SCRIPT)
-    assert [(card.sampled, card.why) for card in cards] == [(0, "nothing changed")] * 2
+def test_a_store_keeps_its_id_and_its_takes_play_beside_those_that_are_sampled_anew(v1):
+    store, earlier = Store(v1 / "store"), {path.stem for path in (v1 / "store" / "takes").rglob("*.json")}
+    cards = direct(store, SCRIPT)
+    assert all(card.sampled and card.why == "FilmWeaver was updated" for card in cards)
+    offered = [take for card in cards for take in card.takes.values() if take.key in earlier]
+    assert [len(list(store.frames(take.keyed.shot))) for take in offered] == [5, 5]
+    assert json.loads((v1 / "store" / "store.json").read_text()) == {"version": 2, "id": store.id}
 
 
 def test_a_lock_holds(v1):

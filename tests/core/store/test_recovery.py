@@ -16,16 +16,21 @@ from threading import Barrier
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from fw_core.errors import FilmWeaverError
 from fw_core.export.joining import export
 from fw_core.media import video
+from fw_core.media.trailer import is_sealed
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
+from fw_core.script.running import Observer
+from fw_core.script.running import run as run_script
 from fw_core.store.pruning import usage
 from fw_core.store.saved import chosen_manifest, load_film, save_film
 from fw_core.store.store import Store
-from tests.painter import Painter, direct, director, film_of
+from tests.painter import Painter, direct, film_of, production
 from tools.paths import PACK
 
 SCRIPT = "cast: {r: a red fox}\nshots: [{prompt: '@r sits.', seconds: 1.2}, {prompt: '@r hops.', seconds: 0.3}]"
@@ -33,7 +38,7 @@ CHUNKS = 3
 
 
 def filmed(store, painter=None, progress=lambda *_: None):
-    cards = director(store, SCRIPT, painter=painter).render(progress)
+    cards = run_script(production(store, SCRIPT, painter=painter), Observer(progress))
     export(store, [card.keyed.shot for card in cards], store.root.parent / "film.mp4", progress=progress)
     return np.array(list(video.read_clip(store.root.parent / "film.mp4")))
 
@@ -69,7 +74,7 @@ def test_any_one_file_of_the_store_can_be_lost_or_damaged(clean, tmp_path, spoil
 
 
 def test_a_flipped_bit_is_noticed_in_a_clip_and_in_latents(store):
-    (chunk,) = (shot := render(Model(Painter()), store, "red", 1, 0).shot).chunks
+    (chunk,) = (shot := render(Model(Painter()), store, Request("red", 1, 0)).shot).chunks
     for path in (store.path("clips", chunk.clip), store.path("tensors", chunk.latents)):
         path.write_bytes(flipped(path.read_bytes()))
     with pytest.raises(FilmWeaverError, match="deleted or damaged"):
@@ -114,12 +119,14 @@ def test_two_that_sample_one_chunk_at_once_both_end_with_the_same_result(store):
     together = Barrier(2)
 
     class Unrepeatable(Painter):  # as a GPU may be
-        def sample(self, request, on_step):
+        def sample(self, job, on_step):
             together.wait(10)
-            return {"video": torch.rand(request.frames, 3, 4, 4)}
+            return {"video": torch.rand(job.frames, 3, 4, 4)}
 
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(lambda _: render(Model(Unrepeatable()), Store(store.root), "a", 2, 0).shot, "ab")
+        first, second = pool.map(
+            lambda _: render(Model(Unrepeatable()), Store(store.root), Request("a", 2, 0)).shot, "ab"
+        )
     assert first == second and len(list(store.frames(first))) == 48
 
 
@@ -138,9 +145,9 @@ def test_a_decode_that_fails_stores_no_clip_and_keeps_the_latents(store, fault, 
             return replace(decoded, frames=fault(decoded.frames))
 
     with pytest.raises(raised):
-        render(Model(Failing()), store, "red", 1, 0)
+        render(Model(Failing()), store, Request("red", 1, 0))
     assert not list(store.root.rglob("*.video"))
-    assert render(Model(Painter()), store, "red", 1, 0).sampled == 0
+    assert render(Model(Painter()), store, Request("red", 1, 0)).sampled == 0
 
 
 def test_running_out_of_memory_is_one_line(refusal, monkeypatch):
@@ -205,3 +212,27 @@ def test_ten_times_the_shots_hold_no_more_pictures_in_memory(store, tmp_path):
         return most
 
     assert peak(20) - peak(2) < 256 * 256 * 3 * 5  # one shot's frames
+
+
+def test_questions_change_nothing_even_in_a_damaged_store(store):
+    chunks = render(Model(Painter()), store, Request("red", 3)).shot.chunks
+    entries = [entry for chunk in chunks for entry in (("clips", chunk.clip), ("tensors", chunk.latents))]
+    for entry, spoil in zip(entries, ["cut", "cut", "flipped", "flipped"], strict=False):
+        store.path(*entry).write_bytes(SPOILS[spoil](store.path(*entry).read_bytes()))
+
+    def files():
+        return {path: path.stat().st_mtime_ns for path in store.root.rglob("*")}
+
+    before = files()
+    assert [store.has(*entry) for entry in entries] == [False] * 2 + [True] * 4
+    assert [store.is_intact(*entry) for entry in entries] == [False] * 4 + [True] * 2
+    assert [store.holds(chunk) for chunk in chunks] == [False, True, True]
+    assert [store.find(chunk.latents) is None for chunk in chunks] == [True, True, False]
+    assert files() == before
+
+
+def test_a_tensor_file_has_the_same_trailer_as_any_other_and_is_still_safetensors(store):
+    tensors = {"z": torch.tensor([True]), "a": torch.ones(3, dtype=torch.uint8), "b": torch.ones(2).bfloat16()}
+    store.put("a" * 32, tensors)
+    path = store.path("tensors", "a" * 32)
+    assert is_sealed(path) and all(load_file(path)[name].equal(tensor) for name, tensor in tensors.items())

@@ -12,6 +12,7 @@ from fw_core.export.joining import preview
 from fw_core.film.caches import TemporalCache
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
+from fw_core.sampling.request import Request
 from fw_core.store.files import safe_name
 from fw_core.store.pruning import usage
 from fw_core.store.saved import chosen_manifest, load_film, save_film
@@ -32,7 +33,7 @@ def saved(store, tmp_path):
 def test_a_moved_film_is_continued_as_it_would_have_been_at_home(store, saved, tmp_path):
     def continued(store, film):
         model, past = Model(Painter(), correct_drift=False), TemporalCache(film.shot(1).shot)
-        extended = render(model, store, "more", 1, 0, temporal_cache=past).shot
+        extended = render(model, store, Request("more", 1, 0, temporal_cache=past)).shot
         (card,) = direct(store, "cast: {fox: a red fox}\nshots: [{prompt: '@fox runs.', seconds: 1}]", before=film)
         assert card.slots[0][0].purpose == "fox"
         return np.array([*store.frames(extended), *store.frames(card.keyed.shot)])
@@ -90,9 +91,8 @@ def test_any_name_becomes_one_folder_that_windows_takes(text):
 
 
 @pytest.mark.parametrize("suffix", ["video", "png", "safetensors"])
-def test_a_cut_file_is_refused_even_where_the_manifest_has_no_digests(saved, tmp_path, suffix):
+def test_a_cut_file_is_refused(saved, tmp_path, suffix):
     path, cut = chosen_manifest(saved[1]), next(saved[1].rglob(f"*.{suffix}"))
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"digests": {}}))
     cut.write_bytes(cut.read_bytes()[:-40])
     with pytest.raises(FilmWeaverError, match="lost or damaged"):
         load_film(Store(tmp_path / "other"), path)
@@ -132,7 +132,7 @@ def test_pruning_keeps_all_that_an_unreadable_record_may_need(store, tmp_path, d
     if damaged == ["manifest"]:
         paths = [tmp_path / "film-red.json"]
     else:
-        lock(store, card.result)
+        lock(store, card.take)
         paths = [store.path(kind, card.result) for kind in damaged]
     for path in paths:
         path.write_text('{"keyed": {"sh')
@@ -144,7 +144,7 @@ def test_pruning_keeps_all_that_an_unreadable_record_may_need(store, tmp_path, d
 
 def test_a_locked_takes_preview_outlasts_pruning(store):
     (card,) = direct(store, "seconds: 0.5\nshots: [red]")
-    lock(store, card.result)
+    lock(store, card.take)
     shown = preview(store, card.keyed.shot)
     usage(store, 0, remove=True)
     assert shown.exists()

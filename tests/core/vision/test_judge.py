@@ -17,9 +17,10 @@ from fw_core.film.film import Film, KeyedShot
 from fw_core.film.shot import Format
 from fw_core.media import video
 from fw_core.media.pictures import from_floats
+from fw_core.script.running import Observer, run
 from fw_core.vision.faults import Fault, Kind
 from fw_core.vision.judge import Judge, judge
-from tests.painter import ColourClip, Painter, direct, director
+from tests.painter import ColourClip, Painter, direct, production
 from tools.paths import PACK
 
 FORM = Format(64, 48, Fraction(16))
@@ -165,16 +166,18 @@ def test_a_real_long_shot_that_burns_out_is_told_from_one_that_holds(store, name
 class Stalling(Painter):
     """Paints the same frame over and over from the second chunk of the first shot that it samples."""
 
-    def sample(self, request, on_step):
-        latents = super().sample(request, on_step)["video"]
-        still = request.past.pictures(1).permute(0, 3, 1, 2)[..., ::4, ::4] if request.past else None
+    def sample(self, job, on_step):
+        latents = super().sample(job, on_step)["video"]
+        still = job.past.pictures(1).permute(0, 3, 1, 2)[..., ::4, ::4] if job.past else None
         return {"video": still.expand_as(latents) if 1 < len(self.sampled) <= 4 else latents}
 
 
 def test_a_fault_is_told_while_the_shot_is_still_being_sampled_and_stays_on_its_card(store):
     painter, told = Stalling(), []
-    script = director(store, "shots: [{prompt: red, seconds: 4}]", painter=painter)
-    (card,) = script.render(on_faults=lambda faults: told.append((len(painter.sampled), list(map(str, faults)))))
+    script = production(store, "shots: [{prompt: red, seconds: 4}]", painter=painter)
+    (card,) = run(
+        script, Observer(on_faults=lambda faults: told.append((len(painter.sampled), list(map(str, faults)))))
+    )
     assert told == [(0, []), (2, ["It is frozen from 1.0 s."])]
     (reused,) = direct(store, "shots: [{prompt: red, seconds: 4}]")
     assert card.faults == reused.faults == [Fault(Kind.FROZEN, 23 / 24)] and not reused.sampled

@@ -1,0 +1,45 @@
+"""One chunk's request as a backbone reads it. Pictures and latents are loaded when they are asked for."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from torch import Tensor
+
+from fw_core.film.shot import Shot
+from fw_core.media.pictures import Picture
+from fw_core.sampling.past import Past
+from fw_core.sampling.request import Request
+from fw_core.store.digest import digest, generator
+from fw_core.store.store import Store
+
+
+class ChunkJob:
+    """The chunk of `frames` new frames that follows all that `shot` has stored. All randomness must come from `rng`.
+
+    `frames` is one of `Backbone.chunk_frames`. The `upcoming` requests' prompts may be encoded early.
+    """
+
+    def __init__(
+        self, store: Store, request: Request, shot: Shot, frames: int, upcoming: tuple[Request, ...] = ()
+    ) -> None:
+        self.request = request.for_chunk(shot, frames)
+        self.frames = frames
+        self.upcoming = upcoming
+        self.past = Past(store, shot) if shot.chunks else None
+        self.past_frames = shot.stored_frames
+        self.rng = generator("noise", request.seed, len(shot.chunks))
+        self._store = store
+        self._codec = shot.codec
+
+    @property
+    def reference_count(self) -> int:
+        return len(self.request.references)
+
+    @cached_property
+    def references(self) -> tuple[Picture, ...]:
+        """The Shot Cache's pictures."""
+        return tuple(self._store.image(keyframe.image) for keyframe in self.request.references)
+
+    def encoded(self, encode: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        """`encode(pixels)`, which is run only if the store has not seen these pixels with this codec."""
+        return self._store.tensor_or(digest("encoded", self._codec, pixels), partial(encode, pixels))

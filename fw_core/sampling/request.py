@@ -1,0 +1,67 @@
+"""The request: everything that decides what is sampled. Every key of a chunk or a take derives from its fields."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.film import Keyframe
+from fw_core.film.keys import key_fields
+from fw_core.film.shot import Shot
+from fw_core.store.digest import digest
+
+
+def _called(words: str) -> dict[str, str]:
+    """Metadata that gives a field's name in an artist's words."""
+    return {"called": words}
+
+
+@dataclass(frozen=True)
+class Request:
+    """New seconds of a shot. To give shots a new input, add a field with a default.
+
+    With `end_on_chunk_boundary` another prompt follows, so the shot ends with a whole chunk, as near as it can.
+    `model` and `correct_drift` are filled in by `Model.fitted`.
+    """
+
+    prompt: str = field(metadata=_called("the prompt"))
+    seconds: float = field(metadata=_called("the length"))
+    seed: int = field(default=0, metadata=_called("the seed"))
+    shot_cache: ShotCache | None = field(default=None, metadata=_called("the Shot Cache"))
+    temporal_cache: TemporalCache | None = field(default=None, metadata=_called("the start image"))
+    hold_look: bool = False
+    end_on_chunk_boundary: bool = field(default=False, metadata=_called("the length"))
+    model: str = field(default="", metadata=_called("the model or its settings"))
+    correct_drift: bool = field(default=True, metadata=_called("the model or its settings"))
+
+    @property
+    def key(self) -> str:
+        return digest("request", key_fields(self))
+
+    @property
+    def references(self) -> tuple[Keyframe, ...]:
+        return self.shot_cache.in_order if self.shot_cache else ()
+
+    def for_chunk(self, shot: Shot, frames: int) -> "Request":
+        """The request for one chunk of `frames`, which follows all that `shot` has stored.
+
+        It leaves out what is decided after sampling, so a longer shot or another correction reuses the same latents.
+        """
+        past = TemporalCache(replace(shot, frames=shot.stored_frames)) if shot.chunks else None
+        seconds = float(frames / shot.format.fps)
+        return replace(
+            self, seconds=seconds, temporal_cache=past, end_on_chunk_boundary=False, hold_look=False, correct_drift=True
+        )
+
+
+def changed_fields(old: Sequence[Mapping[str, Any]], new: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The fields in which two takes' requests differ, each with its name in an artist's words.
+
+    Both are lists of `key_fields`, one for each beat. A beat that is added or removed changes the prompt and length.
+    """
+    always = {"prompt", "seconds"} if len(old) != len(new) else set()
+    return {
+        one.name: one.metadata.get("called", f"`{one.name}`")
+        for one in fields(Request)
+        if one.name in always or any(a.get(one.name) != b.get(one.name) for a, b in zip(old, new, strict=False))
+    }
