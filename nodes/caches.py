@@ -1,25 +1,54 @@
 """The nodes that fill the two caches."""
 
+from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import Input, io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.caches import Search, ShotCache, TemporalCache
+from fw_core.film.cast import Cast
 from fw_core.film.film import Film, Keyframe
 from fw_core.film.footage import Still
 from fw_core.film.shot import Shot
-from fw_core.media.pictures import cut_out, from_floats
-from fw_core.retrieval.ranking import STRATEGIES, Embeddings, retrieve
+from fw_core.media.pictures import from_floats
+from fw_core.retrieval.ranking import STRATEGIES, retrieve
+from fw_core.retrieval.subjects import shot_prompts
+from fw_core.sampling.reference_forms import WholeFrames
+from fw_core.script.appearances import Eyes
+from fw_core.script.casting import shot_cache as cache_of
+from fw_core.script.wired import cast_slots, prompt_with_cast
 from fw_core.words import counted
 
 from . import edges
-from .clip_models import clip_input, load_chosen
-from .host import CATEGORY, ProgressBar, StoreNode, open_store
+from .cast import as_shown, stored_portraits
+from .clip_models import clip_input
+from .eyes import eyes_on
+from .host import CATEGORY, StoreNode, open_store
 from .report import length, picture, report
 
 _MAX_KEYFRAMES = 16
+
+
+def _by_cast(eyes: Eyes, search: Search, cast: Cast, k: int) -> tuple[ShotCache, dict[str, Any]]:
+    """The whole keyframes for a prompt that names members. FW Sample Chunk finds them again in its model's form."""
+    cache = ShotCache(cast=cast, search=search)
+    filled = cast_slots(eyes, cache, search.prompt, WholeFrames(), k)
+    shown = [picture(eyes.store, slot.reference, query=slot.purpose) for slot in filled.slots]
+    lines = [f"Picked {counted(len(shown), 'picture')}", *dict.fromkeys(f"For {one['query']}" for one in shown)]
+    return replace(cache, retrieved=cache_of(filled.slots).retrieved), report(lines, pictures=shown)
+
+
+def _by_prose(eyes: Eyes, film: Film, prompt: str, k: int, strategy: str) -> tuple[ShotCache, dict[str, Any]]:
+    found = retrieve(eyes.embeddings, film.keyframes, prompt, k, strategy, shot_prompts(film))
+    picks = [picture(eyes.store, pick.keyframe, score=round(pick.score, 4), query=pick.query) for pick in found.picks]
+    lines = [f"Picked {len(picks)} of {counted(len(film.keyframes), 'keyframe')}"]
+    lines += dict.fromkeys(f"Shot {pick.keyframe.shot} for \u201c{pick.query}\u201d" for pick in found.picks)
+    notices = [found.notice] if found.notice else []
+    if film.shots and not picks and not notices:
+        notices.append("No keyframe is related to the prompt, so the cache is empty.")
+    return found.cache, report(lines, notices=notices, pictures=picks)
 
 
 class FWShotCacheRetrieve(StoreNode):
@@ -31,7 +60,7 @@ class FWShotCacheRetrieve(StoreNode):
             category=CATEGORY,
             description="Finds the keyframes of earlier shots that the next shot's prompt calls for.",
             inputs=[
-                edges.Film.Input("film", tooltip="The shots so far."),
+                edges.Film.Input("film", optional=True, tooltip="The shots so far. The first shot has none."),
                 io.String.Input("prompt", multiline=True, tooltip="The next shot's prompt."),
                 io.Int.Input(
                     "k", default=3, min=1, max=_MAX_KEYFRAMES, tooltip="The most keyframes to pick. The paper uses 3."
@@ -42,6 +71,7 @@ class FWShotCacheRetrieve(StoreNode):
                     tooltip="coverage finds each subject that the prompt names. top_k is the paper's rule.",
                 ),
                 clip_input(),
+                edges.Cast.Input("cast", optional=True, tooltip="Each member whom the prompt names gets a reference."),
             ],
             outputs=[
                 edges.ShotCache.Output("shot_cache", tooltip="Wire it to each FW Sample Chunk of the next shot."),
@@ -55,14 +85,18 @@ class FWShotCacheRetrieve(StoreNode):
         return edges.prompt_check(prompt)
 
     @classmethod
-    def execute(cls, film: Film, prompt: str, k: int, strategy: str, clip_model: str) -> io.NodeOutput:
-        store, keyframes = open_store(), edges.wired("film", film, Film).keyframes
-        found = retrieve(Embeddings(store, load_chosen(clip_model), ProgressBar()), keyframes, prompt, k, strategy)
-        picks = [picture(store, pick.keyframe, score=round(pick.score, 4), query=pick.query) for pick in found.picks]
-        lines = [f"Picked {len(picks)} of {counted(len(keyframes), 'keyframe')}"]
-        lines += dict.fromkeys(f"Shot {pick.keyframe.shot} for \u201c{pick.query}\u201d" for pick in found.picks)
-        notices = [] if picks else ["No keyframe is related to the prompt, so the cache is empty."]
-        return io.NodeOutput(found.cache, prompt, ui=report(lines, notices=notices, pictures=picks))
+    def execute(
+        cls, prompt: str, k: int, strategy: str, clip_model: str, film: Film | None = None, cast: Cast | None = None
+    ) -> io.NodeOutput:
+        eyes = eyes_on(open_store(), clip_model)
+        film = edges.if_wired("film", film, Film) or Film()
+        cast = edges.if_wired("cast", cast, Cast) or Cast()
+        parsed = prompt_with_cast(prompt, cast)
+        if parsed.subjects:
+            cache, ui = _by_cast(eyes, Search(film, prompt, clip_model), cast, k)
+        else:
+            cache, ui = _by_prose(eyes, film, parsed.text, k, strategy)
+        return io.NodeOutput(cache, prompt, ui=ui)
 
 
 class FWShotCacheManual(StoreNode):
@@ -88,8 +122,9 @@ class FWShotCacheManual(StoreNode):
                     "masks",
                     template=io.Autogrow.TemplatePrefix(mask, prefix="mask", min=0, max=_MAX_KEYFRAMES),
                     optional=True,
-                    tooltip="mask0 goes with image0, and so on.",
+                    tooltip="One for every image, in their order. To mask only some, use FW Cast Member.",
                 ),
+                edges.Cast.Input("cast", optional=True, tooltip="The pictures of each member whom the prompt names."),
             ],
             outputs=[edges.ShotCache.Output("shot_cache", tooltip="Wire it to FW Sample Chunk.")],
             has_intermediate_output=True,
@@ -97,18 +132,30 @@ class FWShotCacheManual(StoreNode):
 
     @classmethod
     def execute(
-        cls, images: dict[str, Tensor], shot_cache: ShotCache | None = None, masks: dict[str, Tensor] | None = None
+        cls,
+        images: dict[str, Tensor] | None = None,
+        shot_cache: ShotCache | None = None,
+        masks: dict[str, Tensor] | None = None,
+        cast: Cast | None = None,
     ) -> io.NodeOutput:
+        images = images or {}
         by_image = {name.replace("mask", "image"): mask for name, mask in (masks or {}).items()}
-        if spare := sorted(by_image.keys() - images.keys()):
-            raise FilmWeaverError(f"A mask is wired for {spare[0]}, which is empty. Give each mask its image's number.")
-        frames = [frame for name, batch in images.items() for frame in cut_out(batch, by_image.get(name))]
-        if len(frames) > _MAX_KEYFRAMES:
-            raise FilmWeaverError(f"{len(frames)} reference images are wired. Keep {_MAX_KEYFRAMES} or fewer.")
-        store, cache = open_store(), edges.if_wired("shot_cache", shot_cache, ShotCache) or ShotCache()
-        cache = cache.with_references([store.put_image(from_floats(frame)) for frame in frames])
-        pictures = [picture(store, keyframe) for keyframe in (*cache.manual, *cache.retrieved)]
-        return io.NodeOutput(cache, ui=report([counted(len(pictures), "image")], pictures=pictures))
+        if by_image and by_image.keys() != images.keys():  # unplugging one slides the next into its socket
+            raise FilmWeaverError(
+                f"There are {counted(len(by_image), 'mask')} for {counted(len(images), 'image')}, or their numbers "
+                "differ. Give each image a mask of its own number, or wire each subject through FW Cast Member."
+            )
+        if (count := sum(map(len, images.values()))) > _MAX_KEYFRAMES:
+            raise FilmWeaverError(f"{count} reference images are wired. Keep {_MAX_KEYFRAMES} or fewer.")
+        store = open_store()
+        added = [one for name, batch in images.items() for one in stored_portraits(store, batch, by_image.get(name))]
+        cache = edges.if_wired("shot_cache", shot_cache, ShotCache) or ShotCache()
+        cache = cache.with_references([one.image for one in added], [one.mask for one in added])
+        cache = replace(cache, cast=edges.if_wired("cast", cast, Cast) or cache.cast)
+        pictures = [picture(store, as_shown(store, one.image, one.mask)) for one in cache.manual]
+        pictures += [picture(store, reference) for reference in cache.retrieved]
+        lines = [counted(len(pictures), "image"), *(f"@{subject.name}" for subject in cache.cast.subjects)]
+        return io.NodeOutput(cache, ui=report(lines, pictures=pictures))
 
 
 class FWTemporalCache(StoreNode):

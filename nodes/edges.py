@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 Model = io.Custom("FW_MODEL")
 Shot = io.Custom("FW_SHOT")
 Film = io.Custom("FW_FILM")
+Cast = io.Custom("FW_CAST")
 ShotCache = io.Custom("FW_SHOT_CACHE")
 TemporalCache = io.Custom("FW_TEMPORAL_CACHE")
 

@@ -10,6 +10,7 @@ from server import PromptServer
 
 from .backbones import demo
 from .caches import FWShotCacheManual, FWShotCacheRetrieve, FWTemporalCache
+from .cast import FWCastMember
 from .clip_models import CLIP_FOLDER
 from .evaluate import FWEvaluateFilm
 from .export import FWExportFilm
@@ -48,6 +49,7 @@ class FilmWeaverExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             FWLoadModel,
+            FWCastMember,
             FWShotCacheRetrieve,
             FWShotCacheManual,
             FWTemporalCache,

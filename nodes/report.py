@@ -10,6 +10,7 @@ from fw_core.export.joining import preview
 from fw_core.film.film import Film, Keyframe
 from fw_core.film.shot import Shot
 from fw_core.store.store import Store
+from fw_core.store.takes import Sent
 from fw_core.words import counted
 
 from .host import check_cancel
@@ -33,6 +34,12 @@ def picture(store: Store, keyframe: Keyframe, **facts: Any) -> dict[str, Any]:
     caption = f"{origin}\nscore {facts['score']:.3f}" if "score" in facts else origin
     file = location(store.image_path(keyframe.image))
     return {"shot": keyframe.shot, "frame": keyframe.frame, "caption": caption, "file": file, **facts}
+
+
+def as_sent(store: Store, sent: Sent) -> dict[str, Any]:
+    """The prompt and the pictures exactly as the model got them."""
+    files = [location(store.image_path(image)) for image in sent.images if store.is_intact("images", image)]
+    return {"prompt": sent.prompt, "pictures": files}
 
 
 def length(shot: Shot) -> str:

@@ -16,6 +16,7 @@ from server import PromptServer
 from fw_core.errors import FilmWeaverError
 from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import Outline, follow, new_outline
+from fw_core.script.plan import Defaults
 from fw_core.store.pruning import DEFAULT_DAYS, usage
 from fw_core.store.takes import lock, take_to_lock
 from fw_core.words import size
@@ -60,7 +61,7 @@ def _script(body: bytes) -> dict[str, Any]:
     """Each shot's first and last line by its id, or the script's `mistake`."""
     asked = _Script.model_validate_json(body)
     try:
-        plan = chosen_film(read_script(asked.script), asked.film_number)
+        plan = chosen_film(read_script(asked.script, Defaults(cast=None)), asked.film_number)
     except FilmWeaverError as error:
         return {"mistake": mistake(error, asked.script)}
     shots = follow(asked.outline or new_outline(plan), plan, number=asked.film_number).plan.shots

@@ -4,17 +4,22 @@ from comfy_api.latest import io
 from server import PromptServer
 
 from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.cast import Cast
 from fw_core.film.footage import MAX_SECONDS
+from fw_core.retrieval.clip import DEFAULT_CLIP
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
+from fw_core.script.casting import Filled
+from fw_core.script.wired import prompt_with_cast, with_cast_filled
 from fw_core.vision.faults import Fault, as_json, in_words
 from fw_core.vision.judge import judge, watcher
 from fw_core.words import counted
 
 from . import edges
+from .eyes import eyes_on
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
-from .report import length, location, picture, preview_file, report
+from .report import as_sent, length, location, picture, preview_file, report
 from .shot_video import ShotVideo
 
 
@@ -82,17 +87,21 @@ class FWSampleChunk(StoreNode):
             server = PromptServer.instance
             server.send_progress_text(in_words(faults), cls.hidden.unique_id, server.client_id)
 
-        request = Request(
-            prompt,
-            seconds,
-            seed,
-            edges.if_wired("shot_cache", shot_cache, ShotCache),
-            edges.if_wired("temporal_cache", temporal_cache, TemporalCache),
-            hold_look,
-        )
         store = open_store()
+        model = edges.wired("model", model, Model)
+        cache = edges.if_wired("shot_cache", shot_cache, ShotCache)
+        past = edges.if_wired("temporal_cache", temporal_cache, TemporalCache)
+        parsed = prompt_with_cast(prompt, cache.cast if cache else Cast())
+        filled = Filled()
+        if cache and cache.cast.members:
+            eyes = eyes_on(store, cache.search.clip_model if cache.search else DEFAULT_CLIP)
+            description = model.backbone.description
+            cache, filled = with_cast_filled(
+                eyes, cache, prompt, description.reference_form, description.max_references
+            )
         bar = ProgressBar()
-        done = render(edges.wired("model", model, Model), store, request, bar, bar.show, watcher(store, warn))
+        request = Request(parsed, seconds, seed, cache, past, hold_look)
+        done = render(model, store, request, bar, bar.show, watcher(store, warn))
         shot = done.shot
         faults = judge(store, shot).faults
         lines = [
@@ -104,7 +113,7 @@ class FWSampleChunk(StoreNode):
             lines.append(f"This prompt starts at {float(done.prompt_from_frame / shot.format.fps):.2f} s")
         ui = report(
             lines,
-            notices=[*map(str, faults), *done.notices],
+            notices=[*map(str, faults), *filled.notices, *done.notices],
             repeated_lines=[lines[0], f"0 chunks sampled, {done.sampled + done.reused} reused", *lines[2:]],
             plays=location(preview_file(store, shot, done.first_new_frame)),
             mode=int(done.mode),
@@ -113,6 +122,7 @@ class FWSampleChunk(StoreNode):
             frames=shot.frames,
             prompt_from_frame=done.prompt_from_frame,
             keyframes=[picture(store, keyframe) for keyframe in done.references],
+            sent=[as_sent(store, done.sent)],
             **as_json(faults),
         )
         return io.NodeOutput(shot, ShotVideo(store, shot), ui=ui)

@@ -9,6 +9,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError, ShotError
+from fw_core.film.cast import Cast
 from fw_core.film.film import Film
 from fw_core.film.footage import MAX_SECONDS
 from fw_core.retrieval.clip import DEFAULT_CLIP
@@ -26,7 +27,8 @@ from fw_core.words import counted
 
 from . import edges
 from .clip_models import clip_input, load_chosen
-from .host import CATEGORY, open_store
+from .eyes import finder_folder
+from .host import CATEGORY, check_cancel, open_store
 from .report import report
 from .script_images import input_file, with_images
 from .storyboard import LiveBoard, full_card, mistake, plain_card
@@ -49,7 +51,7 @@ def _summary(film: Film, count: int, sampled: int, reused: int) -> str:
 class FWRenderScript(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        image = io.Image.Input("image", tooltip="image0 is the first cast member, unless the script names it.")
+        image = io.Image.Input("image", tooltip="The script names it by its socket, as in `image: image0`.")
         return io.Schema(
             node_id="FWRenderScript",
             display_name="FW Render Script",
@@ -69,7 +71,7 @@ class FWRenderScript(io.ComfyNode):
                     "images",
                     template=io.Autogrow.TemplatePrefix(image, prefix="image", min=0, max=_MAX_SOCKETS),
                     optional=True,
-                    tooltip="Reference images of the cast, in its order.",
+                    tooltip="Start images and pins. For the cast's pictures, use FW Cast Member.",
                 ),
                 io.Int.Input(
                     "stop_after",
@@ -117,6 +119,7 @@ class FWRenderScript(io.ComfyNode):
                     extra_dict={"widgetType": "FW_STORYBOARD"},
                     tooltip="The choices made on the storyboard, as JSON.",
                 ),
+                edges.Cast.Input("cast", optional=True, tooltip="From FW Cast Member. It adds to the script's cast."),
             ],
             outputs=[edges.Film.Output("film", tooltip="The wired film's shots, then the script's.")],
             hidden=[io.Hidden.unique_id, io.Hidden.extra_pnginfo],
@@ -127,7 +130,8 @@ class FWRenderScript(io.ComfyNode):
     def fingerprint_inputs(cls, script: str | None = None, **_: Any) -> Any:
         """The host cannot see that a file which the script names has changed. Nor can this, in a wired script."""
         try:
-            names = {name for plan in read_script(script or "") for name in plan.images if not SOCKET.fullmatch(name)}
+            plans = read_script(script or "", Defaults(cast=None))
+            names = {name for plan in plans for name in plan.images if not SOCKET.fullmatch(name)}
             return [open_store().id, *(file_digest(input_file(name)) for name in sorted(names))]
         except FilmWeaverError:
             return nan  # which equals nothing, so the node runs
@@ -145,18 +149,23 @@ class FWRenderScript(io.ComfyNode):
         film_number: int = 1,
         clip_model: str = DEFAULT_CLIP,
         storyboard: str = "{}",
+        cast: Cast | None = None,
     ) -> io.NodeOutput:
         store, model = open_store(), edges.wired("model", model, Model)
         film = edges.if_wired("film", film, Film) or Film()
+        cast = edges.if_wired("cast", cast, Cast) or Cast()
+        defaults = Defaults(seconds, seed, tuple(cast.subjects))
         live, ids = LiveBoard(cls.hidden.unique_id), ids_of(film)
         try:
-            plans, board = read_script(script, Defaults(seconds, seed)), read_storyboard(storyboard)
+            plans, board = read_script(script, defaults), read_storyboard(storyboard)
             written, source = chosen_film(plans, film_number), _source(cls.hidden)
             earlier = board.outline or recall_outline(store, written, source, board.named, film_number)
             followed = follow(earlier, written, board.named, film_number)
             plan, unused = with_choices(followed, board, ids)
             plan, keys = with_images(store, plan, images or {})
-            production = Production(model, store, partial(load_chosen, clip_model), plan, keys, film)
+            production = Production(
+                model, store, partial(load_chosen, clip_model), plan, keys, film, cast, finder_folder(), check_cancel
+            )
             rendered = run(production, Observer(live, live.bar.show, live.warn), stop_after)
         except ShotError as error:
             live.fail(mistake(error, script, written.shots[error.number - len(ids) - 1].lines()[0]))
@@ -181,7 +190,7 @@ class FWRenderScript(io.ComfyNode):
             film, sampled, reused = film.appended(card.keyed), sampled + card.sampled, reused + card.reused
             own = written.shots[card.number - len(ids) - 1]
             from_script = {"script": {"take": own.take if own.best_of == 1 else None, "lock": own.lock}}
-            cards.append(live.add(full_card(store, card, model.backbone.description.max_references) | from_script))
+            cards.append(live.add(full_card(store, card) | from_script))
 
         notices = [choice.notice for choice in unused]
         if len(plans) > 1:

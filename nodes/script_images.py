@@ -7,10 +7,12 @@ import folder_paths
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.media.pictures import from_floats, open_picture
-from fw_core.script.plan import Plan
-from fw_core.script.schema import MAX_SOURCES, SOCKET
+from fw_core.media.pictures import open_picture
+from fw_core.script.plan import Member, Plan
+from fw_core.script.schema import SOCKET
 from fw_core.store.store import Store
+
+from .cast import stored_portraits
 
 
 def input_file(name: str) -> Path:
@@ -24,21 +26,29 @@ def input_file(name: str) -> Path:
     return path
 
 
+def _cast_by_position(plan: Plan, wired: dict[str, Tensor]) -> list[Member]:
+    """The cast, each with the socket of their place if the script names none.
+
+    Unplugging a socket slides the next into it, so that holds only if there is one for every member.
+    """
+    unnamed = [socket for socket in wired if socket not in plan.images]
+    if not unnamed:
+        return list(plan.cast)
+    if set(unnamed) != {f"image{place}" for place in range(len(plan.cast))}:
+        raise FilmWeaverError(
+            f"{unnamed[0]} is wired, but the script does not name it. If it shows a member, wire it through "
+            f"FW Cast Member. Otherwise name it, as in `image: {unnamed[0]}`, or unwire it."
+        )
+    return [replace(member, images=(f"image{place}", *member.images)) for place, member in enumerate(plan.cast)]
+
+
 def with_images(store: Store, plan: Plan, wired: dict[str, Tensor]) -> tuple[Plan, dict[str, str]]:
-    """Also gives each image's key. A socket that the script does not name goes to the cast member in its place."""
-    cast, keys = list(plan.cast), dict[str, str]()
+    """The plan with each wired batch in its members' images, and the key of every image that it names."""
+    cast = _cast_by_position(plan, wired)
+    keys: dict[str, str] = {}
     for socket, batch in wired.items():
-        if len(batch) > MAX_SOURCES:
-            raise FilmWeaverError(f"{socket} has {len(batch)} images. Wire {MAX_SOURCES} or fewer.")
         names = (socket, *(f"{socket}[{index}]" for index in range(1, len(batch))))
-        keys |= {name: store.put_image(from_floats(frame)) for name, frame in zip(names, batch, strict=True)}
-        if socket not in plan.images:
-            if (place := int(socket.removeprefix("image"))) >= len(cast):
-                raise FilmWeaverError(
-                    f"{socket} is wired, but the script has {len(cast)} cast members and does not name it. "
-                    f"Name it, as in `image: {socket}`, or unwire it."
-                )
-            cast[place] = replace(cast[place], images=(socket, *cast[place].images))
+        keys |= {name: one.image for name, one in zip(names, stored_portraits(store, batch, None), strict=True)}
         cast = [replace(one, images=one.images + names[1:]) if socket in one.images else one for one in cast]
     for name in plan.images:
         if name not in keys:

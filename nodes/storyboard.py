@@ -17,7 +17,7 @@ from fw_core.vision.faults import Fault, as_json, in_words
 from fw_core.words import duration
 
 from .host import ProgressBar
-from .report import location, picture, preview_file
+from .report import as_sent, location, picture, preview_file
 
 EVENT = "filmweaver.storyboard"
 
@@ -34,18 +34,18 @@ def plain_card(store: Store, keyed: KeyedShot, number: int, id: str) -> dict[str
     }
 
 
-def full_card(store: Store, card: Card, max_references: int) -> dict[str, Any]:
+def full_card(store: Store, card: Card) -> dict[str, Any]:
     shot, fps = card.planned, card.keyed.shot.format.fps
     beats = [
         {"prompt": beat.text, "starts_at": float(start / fps), "mode": mode, "mode_name": Mode(mode).label}
         for beat, start, mode in zip(shot.beats, card.take.starts, card.take.modes, strict=False)
     ]
     used = set(card.take.references)
-    slots = {slot.keyframe.image: slot for beat in card.slots for slot in beat[:max_references]}
-    drew_on = [picture(store, slot.keyframe, purpose=slot.purpose) for image, slot in slots.items() if image in used]
+    slots = {(slot.reference.image, slot.purpose): slot.reference for beat in card.slots for slot in beat}
+    drew_on = [picture(store, one, purpose=purpose) for (image, purpose), one in slots.items() if image in used]
     drew_on += [
         picture(store, Keyframe(image), purpose="as locked")
-        for image in sorted(used - slots.keys())
+        for image in sorted(used - {image for image, _ in slots})
         if store.has("images", image)
     ]
     takes = {
@@ -61,6 +61,7 @@ def full_card(store: Store, card: Card, max_references: int) -> dict[str, Any]:
         "why": card.why,
         "beats": beats,
         "drew_on": drew_on,
+        "sent": [as_sent(store, beat) for beat in card.take.sent],
         "take": shot.take,
         "takes": takes,
         "result": card.result,

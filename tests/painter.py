@@ -35,13 +35,13 @@ class Painter:
         return []
 
     def sample(self, job, on_step):
-        self.sampled.append(job.request.prompt)
+        self.sampled.append(job.prompt)
         past = job.past and job.past.pictures(1)
-        inputs = job.request.prompt, [torch.tensor(picture) for picture in job.references], past
+        inputs = job.prompt, [torch.tensor(picture) for picture in job.references], past
         rng = generator(self.identity, inputs, torch.rand(1, generator=job.rng))
         grain = torch.rand(job.frames, 3, 4, 4, generator=rng)
         on_step(None)
-        return {"video": 0.6 * colour_of(job.request.prompt)[:, None, None] + 0.3 * grain}
+        return {"video": 0.6 * colour_of(job.prompt)[:, None, None] + 0.3 * grain}
 
     def decode(self, job, latents):
         form = self.description.format

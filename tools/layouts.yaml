@@ -99,49 +99,49 @@ vace:
     ## Wan VACE
     The smallest real model, and Apache-2.0. Download the three files that ComfyUI asks for and press **Run**.
 
-    - **Faster:** put a CausVid LoRA after the model, and choose the *few-step LoRA* recipe.
-    - **Closer likeness:** VACE prefers subjects cut out on white. Add FW Shot Cache (manual refs), with a mask.
+    The keeper is cut out of shot 1 for the later shots, so open on a clear view. To use your own picture, wire **Load Image** into his node.
 
-    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [1730, 580, 300, 330]
-  nodes: {<<: *three_shots, 1: [0, 0, 620], 10: [1730, 0, 530, 300],
-          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315]}
-  groups: {<<: *three_groups, Models: [11, 12, 13]}
+    **Faster:** put a CausVid LoRA after the model, and choose the *few-step LoRA* recipe.
+
+    This adapter has only run on tiny random weights.
+  note_at: &note_at [1700, 580, 300, 330]
+  nodes: &script_with_cast
+         {1: [0, 0, 620], 2: [300, 0, 330, 280], 3: [300, 380, 330, 280], 4: [630, 0, 880, 1020], 10: [1700, 0, 530, 300],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315],
+          15: [1340, -210, null, 315], 16: [1675, -210, null, 315]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13]}
 h3:
   note: |
     ## MiniMax H3
     Picture and sound together. Its licence excludes some countries, so read it first.
 
-    Write plain prompts, with any sounds or speech in them. They are wrapped in H3's six sections, unless you write those yourself.
+    Its makers ask for 350 to 500 words a shot. A prompt is put into H3's six sections, unless you write those yourself. Each card shows what the model got.
 
     **Faster:** put the turbo LoRA after the model, and choose the *few-step LoRA* recipe.
 
-    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [1730, 580, 300, 330]
-  nodes: {<<: *three_shots, 1: [0, 0, 530], 10: [1730, 0, 530, 300],
-          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315]}
-  groups: {<<: *three_groups, Models: [11, 12, 13, 14]}
+    This adapter has only run on tiny random weights.
+  note_at: *note_at
+  nodes: {<<: *script_with_cast, 1: [0, 0, 530]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13, 14]}
 storymem:
   note: |
     ## Wan 2.2 with StoryMem
     The public model closest to the paper. **Non-commercial.**
 
-    Choose its two LoRAs in FW Load Model, and not in a LoRA loader, which matches none of their names. The T2V pair only makes the first shot: to do without it, start that shot from an image.
+    Choose its two LoRAs in FW Load Model, and not in a LoRA loader, which matches none of their names. The T2V pair only makes the first shot: to do without it, give that shot an `image`.
 
-    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [1730, 580, 300, 330]
-  nodes: {<<: *three_shots, 1: [0, 0, 740], 10: [1730, 0, 530, 300],
-          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315], 15: [1340, -210, null, 315], 16: [1675, -210, null, 315]}
-  groups: {<<: *three_groups, Models: [11, 12, 13, 14, 15, 16]}
+    This adapter has only run on tiny random weights.
+  note_at: *note_at
+  nodes: {<<: *script_with_cast, 1: [0, 0, 740]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13, 14, 15, 16]}
 ltx:
   note: |
     ## LTX-2.3
-    Picture and sound together. Keyframes become one reference sheet for the Ingredients LoRA, which was trained at 768x448.
+    Picture and sound together. The cast becomes one sheet of described panels for the Ingredients LoRA, which was trained at 768x448.
 
-    The Shot Cache is experimental here: no one has reported on film frames as panels, or on a sheet and a past together, as in shot 3.
+    No one has reported on a sheet and a past together, as in the second half of shot 3.
 
-    This adapter has only run on tiny random weights. Describe a character in the same words in every shot.
-  note_at: [1730, 580, 300, 330]
-  nodes: {<<: *three_shots, 1: [0, 0, 640], 10: [1730, 0, 530, 300],
-          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315]}
-  groups: {<<: *three_groups, Models: [11, 12, 13, 14]}
+    This adapter has only run on tiny random weights.
+  note_at: *note_at
+  nodes: {<<: *script_with_cast, 1: [0, 0, 640]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13, 14]}

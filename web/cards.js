@@ -2,6 +2,7 @@
 // A card that is `waiting` has not been reached by the last run: it is an earlier run's, or has only its number.
 import { drawsOnTheSame } from "./choices.js";
 import { button, element, post, viewURL } from "./dom.js";
+import { drawSent } from "./sent.js";
 
 const same = (a, b) => a.shot === b.shot && a.frame === b.frame;
 
@@ -39,6 +40,11 @@ function picker(board, card) {
   details.ontoggle = fill;
   fill();
   return details;
+}
+
+function sent(board, card) {
+  const id = `sent ${card.id}`;
+  return drawSent(card.sent, { open: board.open.has(id), ontoggle: ({ target }) => board.open[target.open ? "add" : "delete"](id) });
 }
 
 function controls(board, card, take, lock) {
@@ -136,6 +142,7 @@ export function drawCard(board, card) {
     element("div", { className: "fw-prompts" }, ...beats),
     ...(card.waiting ? [] : (card.notices ?? [])).map((notice) => element("p", { className: "fw-notice" }, notice)),
     element("div", { className: "fw-keyframes" }, ...drewOn.map((frame) => keyframe(board, card, frame, board.run.cards[frame.shot - 1]))),
+    !card.waiting && take === card.take && sent(board, card),
     scripted && card.number > 1 && picker(board, card),
   );
 }

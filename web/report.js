@@ -3,6 +3,7 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { afterCall, element, viewURL } from "./dom.js";
 import { afterLoading, everyNode } from "./runs.js";
+import { drawSent } from "./sent.js";
 
 const LINE_HEIGHT = 16;
 const CHARACTER_WIDTH = 6.2;
@@ -22,9 +23,9 @@ function link({ label, file, archive }) {
 }
 
 // Worked out from the text, since a node that is off screen has no layout to measure.
-function heightOf({ lines, notices, pictures, downloads = [] }, width) {
+function heightOf({ lines, notices, pictures, downloads = [], sent = [] }, width) {
   const rows = [...lines, ...notices].map((text) => Math.ceil((text.length * CHARACTER_WIDTH) / (width - 2 * MARGIN)));
-  const height = rows.reduce((a, b) => a + b, downloads.length) * LINE_HEIGHT + Math.ceil(pictures.length / 3) * PICTURE_ROW_HEIGHT;
+  const height = rows.reduce((a, b) => a + b, downloads.length + sent.length) * LINE_HEIGHT + Math.ceil(pictures.length / 3) * PICTURE_ROW_HEIGHT;
   return Math.min(height, MAX_HEIGHT) + 2 * MARGIN;
 }
 
@@ -32,7 +33,8 @@ function addReport(node) {
   let report = { lines: [], notices: [], pictures: [] };
   let mayGrowNode = true;
   const box = element("div", { className: "fw-report" });
-  const height = () => heightOf(report, node.size[0]);
+  const height = () => (box.querySelector("details[open]") ? MAX_HEIGHT : heightOf(report, node.size[0]));
+  const makeRoom = () => node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
   const widget = node.addDOMWidget("report", "FW_REPORT", box, {
     serialize: false, // not an input of the prompt
     hideOnZoom: false,
@@ -50,6 +52,7 @@ function addReport(node) {
       ...report.notices.map((notice) => element("p", { className: "fw-notice" }, notice)),
       ...(report.downloads ?? []).map(link),
       element("div", { className: "fw-pictures" }, ...report.pictures.map(figure)),
+      drawSent(report.sent, { ontoggle: makeRoom }) ?? "",
     );
     node.setDirtyCanvas(true, true);
   }
@@ -58,7 +61,7 @@ function addReport(node) {
     if (!output?.filmweaver) return;
     mayGrowNode = true;
     show(output);
-    node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
+    makeRoom();
   });
   restorers.set(node, (output) => {
     mayGrowNode = false; // a change of size after an undo would be a new step to undo

@@ -38,7 +38,7 @@ def shortfalls(embeddings: Embeddings, plan: Plan, cards: list[Card]) -> list[fl
             theirs = [keyframe for keyframe in film.keyframes if keyframe.shot in named]
             for slot in card.slots[0]:
                 if slot.purpose == member.name and not slot.given:
-                    scores = embeddings.scores([member.description], embeddings.pictures([slot.keyframe, *theirs]))[0]
+                    scores = embeddings.scores([member.description], embeddings.pictures([slot.reference, *theirs]))[0]
                     found.append(float(scores.max() - scores[0, 0]))
     return found
 

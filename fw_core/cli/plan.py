@@ -19,7 +19,12 @@ def _shot(backbone: Backbone, plan: Plan, shot: PlannedShot, number: int, state:
     with in_shot(number):
         starts, frames = [0, *beat_starts(backbone, shot)[1:]], beat_ends(backbone, shot)[-1]
     beats = [
-        {"prompt": plan.prompt_of(beat), "seconds": beat.seconds, "starts_at": float(start / fps), "cast": beat.members}
+        {
+            "prompt": plan.prompt_of(beat).text,
+            "seconds": beat.seconds,
+            "starts_at": float(start / fps),
+            "cast": beat.members,
+        }
         for beat, start in zip(shot.beats, starts, strict=True)
     ]
     facts = {"id": shot.id, "seconds": float(frames / fps), "take": shot.take, "new_scene": shot.new_scene}

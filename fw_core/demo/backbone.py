@@ -1,5 +1,6 @@
 """The demo model as a backbone: the paper's, with the demo's own codec and vocabulary."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
@@ -8,7 +9,12 @@ from torch import Tensor
 
 from fw_core.demo import vocabulary
 from fw_core.demo.codec import CELLS, CHANNELS, DemoCodec
+from fw_core.film.caches import Reference
+from fw_core.media.masks import mask_by_colour, on_ground, plain_ground
+from fw_core.media.pictures import Picture
+from fw_core.sampling.reference_forms import WholeFrames
 from fw_core.store.digest import digest
+from fw_core.store.store import Store
 from fw_core.weave.backbone import Sampler, WeaveBackbone, describe
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Text
@@ -19,6 +25,7 @@ STEPS = 20
 SHIFT = 3.0
 # Fresh noise at each step lets a chunk settle on one path. With Euler, about one opening in twenty jumps between two.
 SAMPLER: Final = "lcm"
+_BRIGHT = 150  # of 255; the codec begins to see a character here, and no sky of the demo's is as bright
 
 
 class _Codec:
@@ -39,6 +46,19 @@ class _Codec:
         return self._network.decode(latents, self._size)
 
 
+class _OnDarkGround(WholeFrames):
+    """The codec takes whatever is bright for a character, so a bright plain ground is made dark."""
+
+    ground = (40, 48, 72)
+
+    def picture(self, store: Store, reference: Reference) -> Picture:
+        picture = super().picture(store, reference)
+        colour = plain_ground(picture)
+        if colour is None or max(colour) < _BRIGHT:
+            return picture
+        return on_ground(picture, mask_by_colour(picture, colour), self.ground)
+
+
 class _Words:
     identity = digest("demo words", vocabulary.SLOTS)
 
@@ -53,4 +73,5 @@ class _Words:
 def demo_backbone(checkpoint: Checkpoint, sampler: Sampler, size: int = SIZE) -> WeaveBackbone:
     codec = _Codec(checkpoint.codec, size)
     description = describe("the demo model", size, size, sampler.steps, codec.identity)
+    description = replace(description, reference_form=_OnDarkGround())
     return WeaveBackbone(description, checkpoint.recipe, codec, _Words(), sampler)

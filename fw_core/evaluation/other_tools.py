@@ -40,7 +40,7 @@ def film_of_files(store: Store, folder: Path, plan: Plan, progress: Progress) ->
         )
         middle = next(beat for beat, (_, stop) in beats if shot.frames // 2 < stop)
         earlier = tuple(keyframe.image for keyframe in film.keyframes)
-        chunk = replace(shot.chunks[0], prompt=plan.prompt_of(middle), references=earlier)
+        chunk = replace(shot.chunks[0], prompt=plan.prompt_of(middle).text, references=earlier)
         roles = tuple(Role(member.description, *span) for beat, span in beats for member in plan.members(beat))
         keyed = with_keyframes(store, replace(shot, chunks=(chunk,)))
         film = film.appended(replace(keyed, roles=roles, new_scene=planned.new_scene))

@@ -1,10 +1,14 @@
 """The paper's two caches, and the four modes that they make."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import zip_longest
 
-from fw_core.film.film import Keyframe
+from fw_core.film.cast import Cast, Subject
+from fw_core.film.film import Film, Keyframe
 from fw_core.film.footage import Footage, Still
+from fw_core.film.keys import NOT_IN_KEY
 from fw_core.film.shot import Shot
 
 
@@ -24,21 +28,49 @@ class Mode(IntEnum):
 
 
 @dataclass(frozen=True)
-class ShotCache:
-    """Keyframes as pixels, so any backbone can use them. `retrieved` is best first, and gives way to `manual`."""
+class Reference(Keyframe):
+    """A whole picture with its meaning: whose it is, if that is known, and perhaps the key of their mask."""
 
-    retrieved: tuple[Keyframe, ...] = ()
-    manual: tuple[Keyframe, ...] = ()
+    subject: Subject | None = None
+    mask: str | None = None
+
+    @classmethod
+    def of(cls, keyframe: Keyframe, subject: Subject | None = None, mask: str | None = None) -> "Reference":
+        return cls(keyframe.image, keyframe.shot, keyframe.frame, subject, mask)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where the members of a cast are to be found: in `film`, for `prompt`."""
+
+    film: Film
+    prompt: str
+    clip_model: str
+
+
+@dataclass(frozen=True)
+class ShotCache:
+    """References as pixels, so any backbone can use them. `retrieved` is best first, and gives way to `manual`.
+
+    A wired one may also carry a `cast`, and a `search` for them. They become references once the backbone is known.
+    """
+
+    retrieved: tuple[Reference, ...] = ()
+    manual: tuple[Reference, ...] = ()
+    cast: Cast = field(default=Cast(), metadata=NOT_IN_KEY)
+    search: Search | None = field(default=None, metadata=NOT_IN_KEY)
 
     @property
-    def in_order(self) -> tuple[Keyframe, ...]:
-        """All its keyframes, with first those that must not be dropped."""
+    def in_order(self) -> tuple[Reference, ...]:
+        """All its references, with first those that must not be dropped."""
         return (*self.manual, *self.retrieved)
 
-    def with_references(self, images: list[str]) -> "ShotCache":
-        """A picture that is already there takes no second slot."""
-        manual = tuple(dict.fromkeys((*self.manual, *map(Keyframe, images))))
-        return ShotCache(tuple(keyframe for keyframe in self.retrieved if keyframe.image not in images), manual)
+    def with_references(self, images: Sequence[str], masks: Sequence[str | None] = ()) -> "ShotCache":
+        """The cache with these images among its manual ones. A picture that is already there takes no second slot."""
+        added = (Reference(image, mask=mask) for image, mask in zip_longest(images, masks))
+        manual = tuple(dict.fromkeys((*self.manual, *added)))
+        retrieved = tuple(reference for reference in self.retrieved if reference.image not in images)
+        return replace(self, retrieved=retrieved, manual=manual)
 
 
 @dataclass(frozen=True)

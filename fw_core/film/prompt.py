@@ -1,6 +1,12 @@
-"""What a prompt may be."""
+"""A prompt, which keeps its cast apart from its words until a backbone words it."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from fw_core.errors import FilmWeaverError
+from fw_core.film.cast import Subject
+from fw_core.strict import nearest
 
 MAX_PROMPT_CHARACTERS = 20_000
 
@@ -15,3 +21,75 @@ def checked_prompt(prompt: str) -> str:
 
 
 SETTLING_SECONDS = 4  # for this long after a new prompt, any change of light is taken as asked for
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`parts` are its words, with a subject in place of each `@name`. `style` is the look of the whole film."""
+
+    parts: tuple[str | Subject, ...]
+    style: str = ""
+
+    @classmethod
+    def of(cls, prompt: "str | Prompt") -> "Prompt":
+        """Plain text as a checked prompt. One that is a prompt already is given back."""
+        return prompt if isinstance(prompt, Prompt) else cls((checked_prompt(prompt),))
+
+    @property
+    def subjects(self) -> list[Subject]:
+        """Those that it names, each once."""
+        return list(dict.fromkeys(part for part in self.parts if isinstance(part, Subject)))
+
+    def worded(self, words_for: Callable[[Subject], str] = lambda subject: subject.description) -> str:
+        """Its text without the style. Each subject is worded by `words_for`, in the order of the text."""
+        return "".join(part if isinstance(part, str) else words_for(part) for part in self.parts)
+
+    @property
+    def text(self) -> str:
+        """Its whole text. The style comes first, where a text encoder's limit cannot cut it off."""
+        return f"{self.style.rstrip('.')}. {self.worded()}" if self.style else self.worded()
+
+    @property
+    def scenery(self) -> str:
+        """Its text with the cast left out."""
+        return self.worded(lambda subject: "")
+
+    def with_style(self, style: str) -> "Prompt":
+        return replace(self, style=style)
+
+
+class Mentions:
+    """Finds the `@name`s of a cast in typed text. `@@` is a plain @, and an e-mail address is left alone."""
+
+    def __init__(self, subjects: Iterable[Subject]) -> None:
+        self._subjects = {subject.name.lower(): subject for subject in subjects}
+        longest_first = sorted(self._subjects, key=len, reverse=True)
+        known = "|".join(map(re.escape, longest_first)) or "(?!)"
+        # Only Latin letters count as part of a word, since Chinese has no spaces.
+        self._pattern = re.compile(rf"@@|(?<![a-z0-9_])@(?:({known})(?![a-z0-9_])|(\w+))", re.I)
+
+    def are_in(self, text: str) -> bool:
+        return any(found[1] for found in self._pattern.finditer(text))
+
+    def _unknown(self, name: str) -> FilmWeaverError:
+        like = nearest(name.lower(), self._subjects)
+        advice = f"Did you mean @{self._subjects[like].name}?" if like else "Add it, or write @@ for a plain @."
+        return FilmWeaverError(f"@{name} is not in the cast. {advice}")
+
+    def prompt(self, text: str, allow_unknown: bool = False) -> Prompt:
+        """The text as a prompt. A name that is not in the cast is an error, or with `allow_unknown` stays text."""
+        parts: list[str | Subject] = []
+        words = ""
+        position = 0
+        for found in self._pattern.finditer(text):
+            words += text[position : found.start()]
+            position = found.end()
+            if found[1]:
+                parts += [words, self._subjects[found[1].lower()]]
+                words = ""
+            elif found[2] and not allow_unknown:
+                raise self._unknown(found[2])
+            else:
+                words += found[0] if found[2] else "@"
+        parts.append(words + text[position:])
+        return Prompt(tuple(part for part in parts if part))

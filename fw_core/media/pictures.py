@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 from torch import Tensor
@@ -28,24 +27,6 @@ def from_floats(frame: Tensor) -> Picture:
         frame = torch.lerp(torch.ones_like(frame[..., :-1]), frame[..., :-1], frame[..., -1:])
     picture: Picture = frame.mul_(255).round_().to("cpu", torch.uint8).expand(-1, -1, 3).contiguous().numpy()
     return picture
-
-
-def cut_out(frames: Tensor, masks: Tensor | None) -> Tensor:
-    """Frames [N, H, W, C] on white, outside their masks [N or 1, h, w]. A mask with nothing marked cuts nothing.
-
-    Segmenters and the mask editor mark the subject, but Load Image marks what is transparent. So the subject is taken
-    to be the side of the mask that has less of the picture's border.
-    """
-    if masks is None:
-        return frames
-    masks = masks.reshape(-1, 1, *masks.shape[-2:]).to(frames)
-    if len(masks) not in (1, len(frames)):
-        raise FilmWeaverError(f"There are {len(masks)} masks for {len(frames)} images. Give one, or one for each.")
-    masks = F.interpolate(masks, frames.shape[1:3], mode="bilinear")[:, 0]
-    border = torch.cat([masks[:, 0], masks[:, -1], masks[:, :, 0], masks[:, :, -1]], 1).mean(1)
-    masks = torch.where(border[:, None, None] > 0.5, 1 - masks, masks)
-    masks[masks.amax((1, 2)) < 0.5] = 1
-    return torch.lerp(torch.ones_like(frames), frames, masks[..., None])
 
 
 def to_floats(pictures: list[Picture]) -> Tensor:

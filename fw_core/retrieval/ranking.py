@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import ShotCache
+from fw_core.film.caches import Reference, ShotCache
 from fw_core.film.film import Keyframe
 from fw_core.film.prompt import checked_prompt
 from fw_core.progress import Progress, reported, silent
@@ -46,7 +46,7 @@ class Retrieval:
 
     @property
     def cache(self) -> ShotCache:
-        return ShotCache(retrieved=tuple(pick.keyframe for pick in self.picks))
+        return ShotCache(retrieved=tuple(Reference.of(pick.keyframe) for pick in self.picks))
 
 
 def top_k(scores: Tensor, k: int) -> list[tuple[int, int]]:

@@ -1,16 +1,17 @@
 """What the render step needs from a video model. docs/backbones.md says how to add one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode, ShotCache
-from fw_core.film.prompt import checked_prompt
+from fw_core.film.prompt import Prompt, checked_prompt
 from fw_core.film.shot import Format
 from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.reference_forms import WholeFrames
 from fw_core.sampling.request import Request
 from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
@@ -32,6 +33,7 @@ class Description:
     modes: frozenset[Mode] = frozenset(Mode)
     for_other_modes: str = ""  # what to do about a mode that is not in `modes`
     sound: bool = False
+    reference_form: WholeFrames = field(default_factory=WholeFrames)
 
     def __post_init__(self) -> None:
         for name, size in (("width", self.format.width), ("height", self.format.height)):
@@ -98,12 +100,14 @@ class Model:
                 f"The Shot Cache has {given} reference images, but {description.name} takes "
                 f"{description.max_references}. Remove {given - description.max_references}."
             )
-        references = request.references[: description.max_references]
+        references = description.reference_form.in_order(request.references[: description.max_references])
+        prompt = Prompt.of(request.prompt)
+        checked_prompt(prompt.text)
         return replace(
             request,
-            prompt=checked_prompt(request.prompt),
+            prompt=prompt,
             seconds=float(request.seconds),
-            shot_cache=ShotCache(references) if references else None,
+            shot_cache=ShotCache(tuple(references)) if references else None,
             model=self.identity,
             correct_drift=self.correct_drift,
         )

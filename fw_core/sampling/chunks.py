@@ -45,19 +45,19 @@ def next_chunk(
     upcoming: tuple[Request, ...],
 ) -> tuple[Chunk, bool]:
     """The chunk of `frames` that follows all that `shot` has stored, and whether its latents were in the store."""
-    job = ChunkJob(store, request, shot, frames, upcoming)
+    job = ChunkJob(store, request, shot, frames, backbone.description.reference_form, upcoming)
     key = job.request.key
     found = store.reuse(key)
     latents = found or store.put(key, backbone.sample(job, on_step))
 
-    correction = Correction(store, shot, request.prompt, request.correct_drift, request.hold_look)
+    correction = Correction(store, shot, request.text, request.correct_drift, request.hold_look)
     clip = digest("clip", key, latents, correction.identity)
     chunk = Chunk(
         clip,
         frames,
         sound=clip if backbone.description.sound else None,
         latents=key,
-        prompt=request.prompt,
+        prompt=request.text,
         references=tuple(keyframe.image for keyframe in request.references),
     )
     if not store.holds(chunk) or (correction.applies and not store.is_intact("tensors", look_key(clip))):

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import torch
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Mode, TemporalCache
+from fw_core.film.caches import Mode, Reference, TemporalCache
 from fw_core.film.film import Keyframe
 from fw_core.film.footage import MAX_SECONDS
+from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Shot
 from fw_core.progress import Progress, silent
 from fw_core.sampling.backbone import Backbone, Description, Model, OnStep
@@ -19,6 +20,7 @@ from fw_core.sampling.chunks import next_chunk
 from fw_core.sampling.request import Request
 from fw_core.store.footage import as_shot, from_pictures
 from fw_core.store.store import Store
+from fw_core.store.takes import Sent
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class Rendered:
     mode: Mode
     first_new_frame: int
     prompt_from_frame: int
-    references: tuple[Keyframe, ...]
+    references: tuple[Reference, ...]
+    sent: Sent
     sampled: int
     reused: int
     notices: tuple[str, ...]
@@ -65,13 +68,20 @@ def chunk_lengths(
     return lengths
 
 
-def dropped_notices(keyframes: Sequence[Keyframe], description: Description) -> list[str]:
+def _dropped_notices(keyframes: Sequence[Keyframe], description: Description) -> list[str]:
     """A notice for each of these keyframes that the backbone has no room for."""
     limit = description.max_references
     return [
         f"Dropped shot {keyframe.shot}, frame {keyframe.frame}: {description.name} takes {limit} keyframes."
         for keyframe in keyframes[limit:]
     ]
+
+
+def as_sent(store: Store, request: Request, description: Description) -> Sent:
+    """A fitted request's prompt and pictures exactly as the model gets them. The pictures are put in the store."""
+    form = description.reference_form
+    pictures = form.pictures(store, request.references, description.format)
+    return Sent(form.wording(Prompt.of(request.prompt), request.references), tuple(map(store.put_image, pictures)))
 
 
 def require_mode(mode: Mode, description: Description, reason: str = "") -> None:
@@ -118,8 +128,8 @@ def render(
     """
     backbone = model.backbone
     description = backbone.description
-    notices = dropped_notices(request.references, description)
-    if request.shot_cache and not request.references:
+    notices = _dropped_notices(request.references, description)
+    if request.shot_cache and not request.references and not request.shot_cache.cast.members:
         notices.append("The Shot Cache is empty, so this runs as if it were not wired.")
     request = model.fitted(request)
     new_frames = frames_in(request.seconds, description)
@@ -160,7 +170,8 @@ def render(
         first_new_frame=start.frames,
         prompt_from_frame=start.stored_frames,
         references=request.references,
+        sent=as_sent(store, request, description),
         sampled=len(lengths) - reused,
         reused=reused,
-        notices=(*notices, *backbone.notices(request.prompt)),
+        notices=(*notices, *backbone.notices(request.text)),
     )

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import ShotCache
-from fw_core.film.film import KeyedShot, Keyframe
+from fw_core.film.caches import Reference, ShotCache
+from fw_core.film.film import KeyedShot
 from fw_core.film.footage import Still
 from fw_core.film.shot import Chunk, Shot
 from fw_core.sampling.backbone import Backbone
@@ -30,8 +30,8 @@ def _decode_again(backbone: Backbone, store: Store, take: Take, before: Shot, ch
             f"this model cannot rebuild it. Run once with the model and VAE that made it, at {before.format}."
         )
     prompt = chunk.prompt or ""
-    request = Request(prompt, 0, shot_cache=ShotCache(tuple(map(Keyframe, chunk.references))))
-    job = ChunkJob(store, request, before, chunk.frames)
+    request = Request(prompt, 0, shot_cache=ShotCache(tuple(map(Reference, chunk.references))))
+    job = ChunkJob(store, request, before, chunk.frames, description.reference_form)
     settings = take.first_request
     correction = Correction(
         store, before, prompt, settings.get("correct_drift", True), settings.get("hold_look", False)

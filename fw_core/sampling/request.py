@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from fw_core.film.caches import ShotCache, TemporalCache
-from fw_core.film.film import Keyframe
+from fw_core.film.caches import Reference, ShotCache, TemporalCache
 from fw_core.film.keys import key_fields
+from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Shot
 from fw_core.store.digest import digest
 
@@ -24,7 +24,7 @@ class Request:
     `model` and `correct_drift` are filled in by `Model.fitted`.
     """
 
-    prompt: str = field(metadata=_called("the prompt"))
+    prompt: str | Prompt = field(metadata=_called("the prompt"))
     seconds: float = field(metadata=_called("the length"))
     seed: int = field(default=0, metadata=_called("the seed"))
     shot_cache: ShotCache | None = field(default=None, metadata=_called("the Shot Cache"))
@@ -39,7 +39,12 @@ class Request:
         return digest("request", key_fields(self))
 
     @property
-    def references(self) -> tuple[Keyframe, ...]:
+    def text(self) -> str:
+        """The prompt in plain words."""
+        return Prompt.of(self.prompt).text
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
         return self.shot_cache.in_order if self.shot_cache else ()
 
     def for_chunk(self, shot: Shot, frames: int) -> "Request":

@@ -21,7 +21,7 @@ class Card:
     planned: PlannedShot
     keyed: KeyedShot
     take: Take
-    slots: list[list[Slot]]
+    slots: list[tuple[Slot, ...]]
     sampled: int
     reused: int
     changes: list[str]

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 
 from fw_core.errors import FilmWeaverError
+from fw_core.film.cast import Subject, told_apart
 from fw_core.film.footage import MAX_SECONDS
+from fw_core.film.prompt import Prompt
 from fw_core.script.schema import MAX_SHOTS, Source
 from fw_core.store.digest import digest
 
@@ -19,11 +22,31 @@ def _first_line() -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
+class Member:
+    """A cast member as a script has them, with the names of their images."""
+
+    subject: Subject
+    images: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @property
+    def description(self) -> str:
+        return self.subject.description
+
+
+@dataclass(frozen=True)
 class Defaults:
-    """For what a script leaves out. With `seconds` at 0, each format has its own length."""
+    """For what a script leaves out. With `seconds` at 0, each format has its own length.
+
+    `cast` has the members who are wired to the script's node. It is None where they are not known, and any name passes.
+    """
 
     seconds: float = 0
     seed: int = 0
+    cast: tuple[Subject, ...] | None = ()
 
     def __post_init__(self) -> None:
         if not 0 <= self.seconds <= MAX_SECONDS:
@@ -31,21 +54,13 @@ class Defaults:
 
 
 @dataclass(frozen=True)
-class Member:
-    name: str
-    description: str
-    images: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Beat:
-    """`text` is as it was typed, `prompt` has the cast's descriptions in it, and `scenery` has the cast left out."""
+    """`text` is as it was typed. `members` are the names of those who are in it, whether or not it names them."""
 
     text: str
-    prompt: str
+    prompt: Prompt
     seconds: float
     members: tuple[str, ...] = ()
-    scenery: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,13 +109,12 @@ class Plan:
         if len(self.shots) > MAX_SHOTS:
             raise FilmWeaverError(f"The film has {len(self.shots)} shots. Split it into parts of {MAX_SHOTS} or fewer.")
 
-    def prompt_of(self, beat: Beat) -> str:
-        """The style comes first, where a text encoder's limit cannot cut it off."""
-        return f"{self.style.rstrip('.')}. {beat.prompt}" if self.style else beat.prompt
+    def prompt_of(self, beat: Beat) -> Prompt:
+        return beat.prompt.with_style(self.style)
 
     def seed_of(self, shot: PlannedShot) -> int:
         """From the shot's opening text and not its place, so that moving a shot changes no other's noise."""
-        seed = int(digest(self.seed, shot.beats[0].prompt)[:15], 16) if shot.seed is None else shot.seed
+        seed = int(digest(self.seed, shot.beats[0].prompt.worded())[:15], 16) if shot.seed is None else shot.seed
         return seed if shot.take == 1 else int(digest(seed, shot.take)[:15], 16)
 
     def history_of(self, shot: PlannedShot) -> str:
@@ -108,7 +122,11 @@ class Plan:
         return shot.history or history_key(self.title, shot.id)
 
     def members(self, beat: Beat) -> list[Member]:
-        return [member for name in beat.members for member in self.cast if member.name == name]
+        return [self._by_name[name] for name in beat.members]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Member]:
+        return {member.name: member for member in self.cast}
 
     @property
     def images(self) -> list[str]:
@@ -116,6 +134,19 @@ class Plan:
         sources = [source.image for shot in self.shots for source in shot.sources]
         names = [name for member in self.cast for name in member.images]
         return [name for name in dict.fromkeys([*names, *sources]) if name]
+
+
+def full_cast(written: Iterable[Member], wired: Iterable[Subject] | None) -> tuple[Member, ...]:
+    """A script's cast with the wired members. One with a name of the script's and no description keeps the script's."""
+    members = {member.name.lower(): member for member in written}
+    for subject in wired or ():
+        own = members.get(subject.name.lower())
+        if subject.description:
+            members[subject.name.lower()] = Member(subject, own.images if own else ())
+        elif own is None:
+            raise FilmWeaverError(f"@{subject.name} has no description. Type one in FW Cast Member, or in the script.")
+    subjects = told_apart(member.subject for member in members.values())
+    return tuple(replace(member, subject=subject) for member, subject in zip(members.values(), subjects, strict=True))
 
 
 def history_key(film: str, id: str) -> str:
@@ -141,4 +172,4 @@ def with_ids(shots: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
 
 def plain_shot(prompts: Iterable[str], seconds: float, lines: Lines = _first_line) -> PlannedShot:
     """For formats with no cast."""
-    return PlannedShot(tuple(Beat(prompt, prompt, seconds) for prompt in prompts), lines=lines)
+    return PlannedShot(tuple(Beat(prompt, Prompt.of(prompt), seconds) for prompt in prompts), lines=lines)

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
+from fw_core.film.cast import Cast, CastMember, Portrait
 from fw_core.film.film import Film
 from fw_core.retrieval.clip import Clip
-from fw_core.retrieval.ranking import Embeddings
 from fw_core.sampling.backbone import Model
-from fw_core.script.plan import Plan, PlannedShot
+from fw_core.script.appearances import Eyes
+from fw_core.script.plan import Beat, Plan, PlannedShot
 from fw_core.script.schema import Source
 from fw_core.store.digest import digest
 from fw_core.store.store import Store
@@ -23,6 +25,7 @@ def ids_of(film: Film) -> list[str]:
 class Production:
     """`images` has the key of each of `plan.images`. Shots are numbered from 1, starting with those of `before`.
 
+    `cast` has the pictures of the members who are wired.
     `model` renders every shot that does not name one of the `other_models`.
     """
 
@@ -32,12 +35,14 @@ class Production:
     plan: Plan
     images: Mapping[str, str] = field(default_factory=dict)
     before: Film = field(default_factory=Film)
+    cast: Cast = field(default_factory=Cast)
+    finder_folder: Path | None = None
+    check_cancel: Callable[[], None] = lambda: None
     other_models: Mapping[str, Model] = field(default_factory=dict)
 
     @cached_property
-    def embeddings(self) -> Embeddings:
-        """Reading this loads CLIP."""
-        return Embeddings(self.store, self.load_clip())
+    def eyes(self) -> Eyes:
+        return Eyes(self.store, self.load_clip, self.finder_folder, lambda done, total: self.check_cancel())
 
     @cached_property
     def shots(self) -> dict[int, PlannedShot]:
@@ -57,6 +62,15 @@ class Production:
     def number_of(self, source: Source) -> int | None:
         """The number of the shot that a picture comes from, or None for an image."""
         return self.numbers[source.shot] if source.shot else None
+
+    def members(self, beat: Beat) -> list[CastMember]:
+        """Those who are in a beat, with their wired pictures and then those that the script names."""
+        found = []
+        for member in self.plan.members(beat):
+            wired = self.cast.member(member.name)
+            named = tuple(Portrait(self.images[name]) for name in member.images)
+            found.append(CastMember(member.subject, (*wired.portraits, *named) if wired else named))
+        return found
 
     def model_of(self, shot: PlannedShot) -> Model:
         return self.other_models[shot.model] if shot.model else self.model

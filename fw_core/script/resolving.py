@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from fw_core.film.caches import TemporalCache
+from fw_core.film.caches import Reference, TemporalCache
 from fw_core.film.film import Film, Keyframe
 from fw_core.film.footage import Still
 from fw_core.film.keys import key_fields
 from fw_core.retrieval import keyframes
 from fw_core.sampling import drift, holding
 from fw_core.sampling.request import Request
-from fw_core.script.casting import Casting, Slot, shot_cache
+from fw_core.script.casting import Casting, Filled, shot_cache
 from fw_core.script.plan import PlannedShot
 from fw_core.script.production import Production
 from fw_core.script.schema import Source
@@ -49,21 +49,24 @@ def _picture(production: Production, film: Film, source: Source, last: bool = Fa
     return Keyframe(image, number, frame)
 
 
-def slots_of(production: Production, film: Film, shot: PlannedShot) -> list[list[Slot]]:
+def shot_caches(production: Production, film: Film, shot: PlannedShot) -> list[Filled]:
     """Each beat's Shot Cache, for the shot that follows `film`."""
     backbone = production.model_of(shot).backbone
     if not takes_keyframes(backbone, shot):
-        return [[] for _ in shot.beats]
+        return [Filled() for _ in shot.beats]
     barred = {(production.number_of(source), source.frame) for source in shot.exclude}
 
     def is_excluded(keyframe: Keyframe) -> bool:
         return (keyframe.shot, None) in barred or (keyframe.shot, keyframe.frame) in barred
 
-    pins = [_picture(production, film, source) for source in shot.pin]
-    pins = [pin for pin in pins if (pin.shot, pin.frame) not in barred]
-    casting = Casting(lambda: production.embeddings, production.images.__getitem__, film, shot.new_scene, is_excluded)
-    limit = backbone.description.max_references
-    return [casting.slots(beat, production.plan.members(beat), pins, limit) for beat in shot.beats]
+    pinned = (_picture(production, film, source) for source in shot.pin)
+    pins = [Reference.of(pin) for pin in pinned if (pin.shot, pin.frame) not in barred]
+    cast = [member.subject for member in production.plan.cast]
+    form = backbone.description.reference_form
+    casting = Casting(
+        production.eyes, film, cast, form, backbone.description.max_references, shot.new_scene, is_excluded
+    )
+    return [casting.fill(beat.prompt, production.members(beat), pins) for beat in shot.beats]
 
 
 def bare_requests(production: Production, shot: PlannedShot) -> list[Request]:
@@ -74,10 +77,10 @@ def bare_requests(production: Production, shot: PlannedShot) -> list[Request]:
     ]
 
 
-def take_request(production: Production, film: Film, shot: PlannedShot, slots: Sequence[list[Slot]]) -> TakeRequest:
+def take_request(production: Production, film: Film, shot: PlannedShot, caches: Sequence[Filled]) -> TakeRequest:
     requests = [
-        replace(request, shot_cache=shot_cache(beat_slots))
-        for request, beat_slots in zip(bare_requests(production, shot), slots, strict=True)
+        replace(request, shot_cache=shot_cache(filled.slots))
+        for request, filled in zip(bare_requests(production, shot), caches, strict=True)
     ]
     if shot.image:
         start = Still(_picture(production, film, shot.image, last=True).image)
@@ -92,13 +95,13 @@ def named_shots(production: Production, shot: PlannedShot) -> set[int]:
 
 def waits_for(production: Production, number: int) -> set[int]:
     """The numbers of the plan's earlier shots whose pictures could change this shot's request."""
-    plan = production.plan
     shot = production.shots[number]
     if shot.lock:
         return set()
     awaited = set()
     if takes_keyframes(production.model_of(shot).backbone, shot):
-        to_find = {member.name for beat in shot.beats for member in plan.members(beat) if not member.images}
+        members = (member for beat in shot.beats for member in production.members(beat))
+        to_find = {member.subject.name for member in members if not member.portraits}
         in_scene = not shot.new_scene
         for earlier in reversed(range(len(production.before.shots) + 1, number)):
             other = production.shots[earlier]

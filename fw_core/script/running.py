@@ -12,7 +12,7 @@ from fw_core.progress import Progress, part_of, silent
 from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.sampling.backbone import OnStep
 from fw_core.sampling.prompt_encoding import AHEAD
-from fw_core.sampling.render import Rendered, dropped_notices, render
+from fw_core.sampling.render import Rendered, render
 from fw_core.sampling.repair import repaired
 from fw_core.sampling.request import Request
 from fw_core.script import history
@@ -55,6 +55,19 @@ def _secure_locks(production: Production) -> None:
             except FilmWeaverError as error:
                 raise FilmWeaverError(f"The locked take is damaged, and {error}") from error
         lock(production.store, take.model_copy(update={"keyed": keyed}))
+
+
+def _may_find_members(production: Production) -> bool:
+    """Whether any shot's backbone will have a member looked for in an earlier shot."""
+    seen: set[str] = set()
+    for shot in production.shots.values():
+        members = [member for beat in shot.beats for member in production.members(beat)]
+        returning = (member for member in members if production.before.shots or member.subject.name in seen)
+        form = production.model_of(shot).backbone.description.reference_form
+        if form.finds_members and not shot.lock and any(not member.portraits for member in returning):
+            return True
+        seen.update(member.subject.name for member in members)
+    return False
 
 
 class _Run:
@@ -119,6 +132,7 @@ class _Run:
             key=request.key,
             keyed=with_keyframes(self._production.store, beats[-1].shot),
             requests=request.fields,
+            sent=[beat.sent for beat in beats],
             starts=[0, *(beat.prompt_from_frame for beat in beats[1:])],
             modes=[beat.mode for beat in beats],
             notices=list(dict.fromkeys(notice for beat in beats for notice in beat.notices)),
@@ -131,8 +145,8 @@ class _Run:
         backbone = self._production.model_of(step.planned).backbone
         description = backbone.description
         notices = list(take.notices)
-        for slots in step.slots:
-            notices += dropped_notices([slot.keyframe for slot in slots], description)
+        if not step.planned.lock:
+            notices += [notice for filled in step.caches for notice in filled.notices]
         if (twin := self._first_with_take.setdefault(take.key, step.number)) != step.number:
             notices.append(f"This is shot {twin} again, as its inputs are the same. Give it another take.")
         if step.number > 1 and not takes_keyframes(backbone, step.planned):
@@ -148,7 +162,7 @@ class _Run:
             planned=step.planned,
             keyed=step.keyed,
             take=step.take,
-            slots=step.slots,
+            slots=[filled.slots for filled in step.caches],
             sampled=self._sampled[step.number],
             reused=chunks - self._sampled[step.number],
             changes=changes,
@@ -177,6 +191,8 @@ def run(production: Production, observer: Observer = _UNOBSERVED, until: int = 0
     if until and not first <= until <= last:
         raise FilmWeaverError(f"Stop after a shot from {first} to {last}, and not {until}.")
     if last > 1 or production.plan.shots[0].best_of > 1:
-        _ = production.embeddings  # a download that fails must do so before any sampling
+        _ = production.eyes.embeddings  # a download that fails must do so before any sampling
+    if _may_find_members(production):
+        production.eyes.finder.fetch_models()
     _secure_locks(production)
     return _Run(production, {number: lengths[number] for number in range(first, (until or last) + 1)}, observer).cards()

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from fw_core.film.cast import Kind
 from fw_core.film.footage import MAX_SECONDS
 from fw_core.film.prompt import MAX_PROMPT_CHARACTERS, checked_prompt
 from fw_core.script.formats.yaml_file import MAX_ITEMS
@@ -35,7 +36,7 @@ def _checked_lock(text: str) -> str:
     return text
 
 
-Prompt = Annotated[str, AfterValidator(checked_prompt)]
+PromptText = Annotated[str, AfterValidator(checked_prompt)]
 BestOf = Annotated[int, Field(ge=1, le=MAX_TAKES)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_without_unit)]
 
@@ -77,7 +78,7 @@ class Choice(Strict):
 
 
 class ScriptBeat(Strict):
-    prompt: Prompt
+    prompt: PromptText
     seconds: Seconds | None = None
 
     @classmethod
@@ -87,7 +88,7 @@ class ScriptBeat(Strict):
 
 class ScriptShot(Choice):
     id: Annotated[str, AfterValidator(_checked_id)] | None = None
-    prompt: Prompt | None = None
+    prompt: PromptText | None = None
     beats: list[ScriptBeat] = Field(default=[], max_length=MAX_BEATS)
     seconds: Seconds | None = None
     seed: NonNegativeInt | None = None
@@ -112,7 +113,8 @@ class ScriptShot(Choice):
 
 
 class ScriptMember(Strict):
-    description: Prompt
+    description: PromptText
+    kind: Kind = "character"
     images: Annotated[tuple[str, ...], Field(max_length=MAX_SOURCES), BeforeValidator(_listed)] = ()
 
     @classmethod

@@ -8,7 +8,7 @@ from fw_core.film.caches import Mode
 from fw_core.film.prompt import checked_prompt
 from fw_core.sampling.backbone import Backbone
 from fw_core.sampling.render import require_mode
-from fw_core.script.plan import Plan, PlannedShot
+from fw_core.script.plan import PlannedShot
 from fw_core.script.production import Production
 from fw_core.script.timing import beat_ends, beat_starts
 from fw_core.store.takes import take_to_lock
@@ -29,20 +29,18 @@ def takes_keyframes(backbone: Backbone, shot: PlannedShot) -> bool:
     return Mode.of(shot=True, temporal=bool(shot.image)) in backbone.description.modes
 
 
-def _check_on_backbone(backbone: Backbone, plan: Plan, shot: PlannedShot, may_retrieve: bool) -> None:
+def _check_on_backbone(production: Production, shot: PlannedShot, may_retrieve: bool) -> None:
     """`may_retrieve` says whether any earlier shot could give it a keyframe."""
+    backbone = production.model_of(shot).backbone
     description = backbone.description
-    given = 0
     for beat in shot.beats:
-        checked_prompt(plan.prompt_of(beat))
-        portraits = {member.images[0] for member in plan.members(beat) if member.images}
-        given = max(given, len({*shot.pin, *portraits}))
-    if given > description.max_references:
+        checked_prompt(production.plan.prompt_of(beat).text)
+    if (pins := len(set(shot.pin))) > description.max_references:
         raise FilmWeaverError(
-            f"Its pins and cast images come to {given}, but {description.name} takes {description.max_references}. "
-            "Remove some."
+            f"It has {pins} pins, but {description.name} takes {description.max_references}. Remove some."
         )
-    has_keyframes = bool(given) or (may_retrieve and takes_keyframes(backbone, shot))
+    has_portraits = any(member.portraits for beat in shot.beats for member in production.members(beat))
+    has_keyframes = bool(pins) or has_portraits or (may_retrieve and takes_keyframes(backbone, shot))
     require_mode(Mode.of(shot=has_keyframes, temporal=bool(shot.image)), description)
     beat_starts(backbone, shot, has_keyframes)
     if len(shot.beats) > 1 or beat_ends(backbone, shot)[0] > backbone.chunk_frames(0, has_keyframes)[-1]:
@@ -79,7 +77,7 @@ def validate(production: Production) -> dict[int, int]:
             else:
                 backbone = production.model_of(shot).backbone
                 may_retrieve = bool(names & introduced) or (number > 1 and not shot.new_scene)
-                _check_on_backbone(backbone, production.plan, shot, may_retrieve)
+                _check_on_backbone(production, shot, may_retrieve)
                 lengths[number] = beat_ends(backbone, shot)[-1]
         introduced |= names
     return lengths

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from fw_core.film.film import Film, KeyedShot, Role
 from fw_core.film.shot import Shot
-from fw_core.script.casting import Slot
+from fw_core.script.casting import Filled
 from fw_core.script.judging import best_take
 from fw_core.script.plan import Plan, PlannedShot
 from fw_core.script.production import Production
-from fw_core.script.resolving import TakeRequest, named_shots, slots_of, take_request, waits_for
+from fw_core.script.resolving import TakeRequest, named_shots, shot_caches, take_request, waits_for
 from fw_core.script.validating import in_shot, validate
 from fw_core.store.takes import Take, find_take, take_to_lock
 
@@ -24,7 +24,7 @@ class Step:
 
     number: int
     planned: PlannedShot
-    slots: list[list[Slot]]
+    caches: list[Filled]
     asked: dict[int, TakeRequest]
     takes: list[Take]
     take: Take | None
@@ -48,12 +48,12 @@ def _in_film(plan: Plan, shot: PlannedShot, take: Take) -> KeyedShot:
 
 def _step(production: Production, film: Film, number: int, make_take: MakeTake, missing: set[int]) -> Step:
     shot = production.shots[number]
-    slots: list[list[Slot]] = []
+    caches: list[Filled] = []
     asked: dict[int, TakeRequest] = {}
     if missing.isdisjoint(named_shots(production, shot)):
-        slots = slots_of(production, film, shot)
+        caches = shot_caches(production, film, shot)
         for take_number in range(shot.take, shot.take + (1 if shot.lock else shot.best_of)):
-            asked[take_number] = take_request(production, film, replace(shot, take=take_number), slots)
+            asked[take_number] = take_request(production, film, replace(shot, take=take_number), caches)
 
     if shot.lock:
         takes = [take_to_lock(production.store, shot.lock)]
@@ -65,10 +65,10 @@ def _step(production: Production, film: Film, number: int, make_take: MakeTake, 
         takes = [take for take in found if take]
     if not takes or len(takes) < len(asked):
         nothing = Shot(production.model_of(shot).backbone.description.format, (), 0)
-        return Step(number, shot, slots, asked, takes, None, KeyedShot(nothing, (), (), shot.new_scene))
-    best = best_take(production.store, production.embeddings, shot, takes) if len(takes) > 1 else 0
+        return Step(number, shot, caches, asked, takes, None, KeyedShot(nothing, (), (), shot.new_scene))
+    best = best_take(production.store, production.eyes.embeddings, shot, takes) if len(takes) > 1 else 0
     keyed = _in_film(production.plan, shot, takes[best])
-    return Step(number, replace(shot, take=shot.take + best), slots, asked, takes, takes[best], keyed)
+    return Step(number, replace(shot, take=shot.take + best), caches, asked, takes, takes[best], keyed)
 
 
 def walk(production: Production, make_take: MakeTake) -> Iterator[Step]:

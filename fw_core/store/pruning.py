@@ -60,8 +60,7 @@ class _Needs:
             try:
                 take = Take.model_validate_json(path.read_bytes())
                 self._add_shots((take.keyed,))
-                if take.start_image:
-                    self.paths.add(self.store.path("images", take.start_image))
+                self.paths.update(self.store.path("images", image) for image in take.extra_images)
             except (OSError, ValidationError, FilmWeaverError):
                 continue
             self.paths |= {self.store.path("mp4", key) for key in preview_keys(take.keyed.shot)}

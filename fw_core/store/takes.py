@@ -1,5 +1,6 @@
 """Takes: finished shots in the store, each under the key of its requests, to be reused whole or locked."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -11,15 +12,24 @@ from fw_core.store.saved import entries, needed_entries
 from fw_core.store.store import Store
 
 
-class Take(BaseModel):
-    """A finished shot. `requests`, `starts` and `modes` are each beat's key fields, first frame and mode.
+@dataclass(frozen=True)
+class Sent:
+    """What a model was given: the prompt as it was worded, and the keys of the pictures."""
 
-    A take from format 1 has no `requests`.
+    prompt: str
+    images: tuple[str, ...]
+
+
+class Take(BaseModel):
+    """A finished shot. `requests`, `sent`, `starts` and `modes` are for each beat. A request is its key fields.
+
+    A take from format 1 has no `requests` or `sent`.
     """
 
     key: str = Field(default="", exclude=True)  # the name of its file
     keyed: KeyedShot
     requests: list[dict[str, Any]] = []
+    sent: list[Sent] = []
     starts: list[int]
     modes: list[int]
     notices: list[str]
@@ -32,6 +42,12 @@ class Take(BaseModel):
     def start_image(self) -> str | None:
         image: str | None = self.first_request.get("temporal_cache", {}).get("source", {}).get("image")
         return image
+
+    @property
+    def extra_images(self) -> list[str]:
+        """The keys of the pictures that it was made from, which a saved film does not need."""
+        sent = [image for beat in self.sent for image in beat.images]
+        return [*sent, self.start_image] if self.start_image else sent
 
     @property
     def references(self) -> list[str]:
@@ -56,7 +72,7 @@ def put_take(store: Store, take: Take) -> None:
 
 
 def mark_take_used(store: Store, take: Take) -> None:
-    for entry in (("takes", take.key), *entries([take.keyed])):
+    for entry in (("takes", take.key), *entries([take.keyed]), *(("images", image) for image in take.extra_images)):
         store.mark_used(*entry)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fw_core.film.caches import Mode
 from fw_core.film.shot import Format
-from fw_core.media.pictures import contain, to_floats
+from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import Decoded, Description, OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.prompt_encoding import Prompts
@@ -106,9 +106,8 @@ class WeaveBackbone:
 
     def _keyframes(self, job: ChunkJob) -> Tensor | None:
         """Each is encoded alone, as a still."""
-        form = self.description.format
-        fitted = [to_floats([contain(picture, form.width, form.height)]) for picture in job.references]
-        return torch.cat([job.encoded(self.codec.encode, still) for still in fitted], 2) if fitted else None
+        stills = [job.encoded(self.codec.encode, to_floats([picture])) for picture in job.references]
+        return torch.cat(stills, 2) if stills else None
 
     def _past(self, job: ChunkJob, most: int) -> Tensor | None:
         if job.past is None:
@@ -137,7 +136,7 @@ class WeaveBackbone:
         keyframes = noised(self._keyframes(job), self.recipe.shot_noise)
         past = noised(self._past(job, PAST_LATENTS), self.recipe.temporal_noise)
         denoiser = Denoiser(self.recipe, keyframes, past)
-        text = self._prompts(job.request.prompt, (later.prompt for later in job.upcoming))
+        text = self._prompts(job.prompt, job.upcoming_prompts)
         latents = self.sampler(denoiser, noise, text, seed, on_step)
         # The model was trained on whole chunks, so a short one is the start of a whole one.
         return {"video": latents[:, :, : ceil(job.frames / FRAMES_PER_LATENT)]}

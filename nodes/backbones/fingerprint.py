@@ -55,6 +55,7 @@ class Origin:
     digest: str = ""
     weights_from_files: bool = False
     patches_from_files: bool = False
+    loras: tuple[str, ...] = ()  # their names, as they were chosen
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -74,12 +75,14 @@ class _Upstream:
         self._digests: dict[str, str] = {}
         self.kinds: set[str] = set()
         self.models: list[Path] = []
+        self.loras: list[str] = []
 
     def _typed(self, kind: str, name: str, value: Any) -> Any:
         """What stands for a widget's value in the digest."""
         folder = _LOADER_FOLDERS.get(name) if kind in _LOADERS else None
         models = [path for text in _texts(value) for path in model_files(text, folder)]
         self.models += models
+        self.loras += [text for text in _texts(value) if any(map(is_lora, model_files(text, folder)))]
         if folder and models:
             return content_digest(models[0])
         others = [path for text in _texts(value) for path in input_files(text)]
@@ -104,12 +107,13 @@ def origin_of(graph: Any, link: Any) -> Origin:
     whole = digest(walk.digest(link[0]), link[1])
     replaced = [path for path in walk.models if was_replaced(path)]
     if replaced:
-        return Origin(whole)
+        return Origin(whole, loras=tuple(walk.loras))
     transparent = all(kind in _LOADERS or is_stock(kind) for kind in walk.kinds)
     return Origin(
         whole,
         weights_from_files=not all(map(is_lora, walk.models)),
         patches_from_files=transparent and not walk.kinds & _PATCHES_FROM_MEMORY,
+        loras=tuple(walk.loras),
     )
 
 

@@ -4,7 +4,6 @@ Its VAE encodes blocks of 17 frames apart, so the end of a clip's latents is the
 past is carried with no round trip.
 """
 
-import re
 from fractions import Fraction
 from math import ceil
 from typing import Any
@@ -18,6 +17,7 @@ from fw_core.media.pictures import to_floats
 from fw_core.media.video import SAMPLE_RATE
 from fw_core.sampling.backbone import Description, OnStep
 from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.sections import Sections
 from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
 
@@ -30,31 +30,6 @@ RECIPES = {"standard": Sampling(20, "res_multistep"), "few-step LoRA": Sampling(
 _SIZE_MULTIPLE = 32
 _FPS, _SOUND_LATENTS_A_SECOND = 24, 40
 _BLOCK_LATENTS, _FIRST_LATENTS = 5, 2  # for each 17 frames, and for the first 5
-_HAS_SECTIONS = re.compile(
-    r"\b(subject_definitions|detailed_description|integrated_multimodal_description)\W{0,2}:", re.I
-)
-
-
-def in_sections(prompt: str, references: int) -> str:
-    """A picture named on its own would mean a frame to copy, so each is named as the source of a subject."""
-    if _HAS_SECTIONS.search(prompt):
-        return prompt
-    numbers = range(1, references + 1)
-    sections = {
-        "subject_definitions": [
-            f"<Subject {n}> is the characters and setting shown in <Picture {n}>." for n in numbers
-        ],
-        "summary": [f"{'[reference generation] ' * bool(references)}The target video is one continuous shot."],
-        "retention_analysis": [
-            f"<Subject {n}> (appears in [Shot 1]): partially_preserved - whoever and whatever the shot shows keeps its "
-            "appearance; pose and framing are new."
-            for n in numbers
-        ],
-        "detailed_description": [f"[Shot 1] {prompt}"],
-        "overall_soundscape": ["The natural sound of the scene, and any sound that the description names."],
-        "non_diegetic_music": [],
-    }
-    return "\n\n".join("\n".join([f"{name}:", *(lines or ["N/A"])]) for name, lines in sections.items())
 
 
 class H3(PublicBackbone):
@@ -77,11 +52,11 @@ class H3(PublicBackbone):
         """The text encoder sees the references, so it cannot run ahead. A shot's chunks share one pass."""
         from comfy_extras.nodes_minimax_h3 import MiniMaxH3ReferenceToVideo
 
-        key = digest(job.request.prompt, list(map(torch.tensor, job.references)))
+        key = digest(job.prompt, list(map(torch.tensor, job.references)))
         if self._last[0] != key:
             positive, _ = MiniMaxH3ReferenceToVideo.execute(
                 clip=self.clip,
-                prompt=in_sections(job.request.prompt, job.reference_count),
+                prompt=job.prompt,
                 width=self.width,
                 height=self.height,
                 length=self.length,
@@ -127,7 +102,7 @@ def inputs() -> list[Any]:
         io.Clip.Input("clip", tooltip="Qwen3-VL 32B, from Load CLIP with type minimax."),
         io.Vae.Input("vae", tooltip="H3's video VAE."),
         io.Vae.Input("audio_vae", tooltip="H3's audio VAE."),
-        *size_inputs(1344, 768, _SIZE_MULTIPLE),
+        *size_inputs(864, 480, _SIZE_MULTIPLE),
         length_input(124, H3.grid, H3.max_overlap),
         recipe_input(RECIPES),
     ]
@@ -143,5 +118,7 @@ def load(wiring: Wiring) -> H3:
     sampler = HostSampler.of_recipe(wiring, [model], RECIPES)
     form = Format(wiring.settings["width"], wiring.settings["height"], Fraction(_FPS))
     codec = wiring.identity("vae", "audio_vae")
-    description = Description("MiniMax H3", form, _SIZE_MULTIPLE, 9, sampler.steps, codec, sound=True)
+    description = Description(
+        "MiniMax H3", form, _SIZE_MULTIPLE, 9, sampler.steps, codec, sound=True, reference_form=Sections()
+    )
     return H3(wiring, description, sampler, wiring.identity("model"))

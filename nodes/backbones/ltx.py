@@ -1,21 +1,18 @@
 """LTX-2.x, with sound. The past is held at the head of the clip; keyframes are one sheet, for the Ingredients LoRA."""
 
-from collections.abc import Sequence
 from fractions import Fraction
-from math import ceil
 from typing import Any
 
-import numpy as np
 import torch
 from comfy_api.latest import io
 
-from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
 from fw_core.film.shot import Format
-from fw_core.media.pictures import Picture, contain, to_floats
+from fw_core.media.pictures import to_floats
 from fw_core.media.video import SAMPLE_RATE
 from fw_core.sampling.backbone import Description, OnStep
 from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.reference_forms import Sheet
 from fw_core.store.store import Tensors
 
 from .public import Grid, PublicBackbone, StoringVae, length_input, negative_input
@@ -28,34 +25,7 @@ RECIPES = {
     "dev checkpoint": Sampling(30, cfg=4),
 }
 _SIZE_MULTIPLE, _FPS = 32, 24
-_GUTTER = 4
-
-
-def sheet(pictures: Sequence[Picture], width: int, height: int) -> Picture:
-    """Whole panels on black, in the grid that makes the first largest: the LoRA keeps large panels best."""
-
-    def scale(columns: int) -> float:
-        return float(
-            min(width / columns / pictures[0].shape[1], height / ceil(len(pictures) / columns) / len(pictures[0]))
-        )
-
-    columns = max(range(1, len(pictures) + 1), key=scale)
-    across, down = width // columns, height // ceil(len(pictures) / columns)
-    inner = max(across - _GUTTER, 1), max(down - _GUTTER, 1)
-    canvas = np.zeros((height, width, 3), np.uint8)
-    for index, picture in enumerate(pictures):
-        top, left = (
-            index // columns * down + (down - inner[1]) // 2,
-            index % columns * across + (across - inner[0]) // 2,
-        )
-        canvas[top : top + inner[1], left : left + inner[0]] = contain(picture, *inner, (0, 0, 0))
-    return canvas
-
-
-def in_parts(prompt: str) -> str:
-    if "reference sheet" in prompt.lower():
-        return prompt
-    return f"Reference sheet: Panels of the scene's characters, props and location.\n\nGenerated video: {prompt}"
+_TRAINED_SHEET_FRAMES = 121  # the Ingredients LoRA reads no shorter a sheet
 
 
 class Ltx(PublicBackbone):
@@ -69,8 +39,8 @@ class Ltx(PublicBackbone):
         wiring.checked("clip", lambda clip: is_a(clip.cond_stage_model, "LTXAVTEModel"), "LTX-2's text encoder")
         wiring.checked("vae", lambda vae: (vae.latent_dim, vae.latent_channels) == (3, 128), "LTX-2's video VAE")
         wiring.checked("audio_vae", lambda vae: is_a(vae.first_stage_model, "AudioVAE"), "LTX-2's audio VAE")
-        if with_lora and not with_lora.patches:
-            raise FilmWeaverError("`sheet_model` has no LoRA that fits it. Wire it through the Ingredients LoRA.")
+        if with_lora:
+            wiring.require_lora("sheet_model", "the Ingredients LoRA", "ingredient")
         sampler = HostSampler.of_recipe(wiring, [model], RECIPES)
         self._sheet_sampler = HostSampler.of_recipe(wiring, [with_lora or model], RECIPES)
         description = Description(
@@ -83,8 +53,13 @@ class Ltx(PublicBackbone):
             modes=frozenset(Mode if with_lora else [Mode.NO_CACHE, Mode.TEMPORAL_ONLY]),
             for_other_modes="Wire `sheet_model` through the Ingredients LoRA, or choose vace, h3 or storymem.",
             sound=True,
+            reference_form=Sheet(),
         )
         super().__init__(wiring, description, sampler, wiring.identity(*names))
+
+    def length_of(self, job: ChunkJob) -> int:
+        """With a sheet, a short chunk is the start of a clip of the trained length."""
+        return max(super().length_of(job), min(_TRAINED_SHEET_FRAMES, self.length) if job.reference_count else 0)
 
     @as_a_node()
     def _sound_latent(self, job: ChunkJob) -> dict[str, Any]:
@@ -109,7 +84,7 @@ class Ltx(PublicBackbone):
         from comfy_extras import nodes_lt as stock
 
         vae = StoringVae(self.vae, job)
-        positive, negative = self.prompts(job, in_parts if job.reference_count else str)
+        positive, negative = self.prompts(job)
         positive, negative = stock.LTXVConditioning.execute(
             positive=positive, negative=negative, frame_rate=_FPS
         ).result
@@ -126,9 +101,7 @@ class Ltx(PublicBackbone):
                 negative=negative,
                 vae=vae,
                 latent=latent,
-                image=to_floats([sheet(job.references, self.width, self.height)]).expand(
-                    self.length_of(job), -1, -1, -1
-                ),
+                image=to_floats(job.references).expand(self.length_of(job), -1, -1, -1),
                 frame_idx=0,
                 strength=1.0,
                 iclora_parameters=stock.GetICLoRAParameters.execute(iclora_model=self._sheet_sampler.experts[0]).result[
@@ -140,7 +113,7 @@ class Ltx(PublicBackbone):
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         sampler = self._sheet_sampler if job.reference_count else self.sampler
-        own = (self.length_of(job) + 7) // 8  # the sheet's latents come after these
+        own = (self.overlap_of(job) + job.frames + 7) // 8  # any spare latents, and the sheet's, come after these
         video, sound = sampler(*self.conditioning(job), self.seed(job), on_step, previewed=own - 1).unbind()
         return {"video": video[:, :, :own], "sound": sound}
 
@@ -152,7 +125,7 @@ def inputs() -> list[Any]:
         io.Vae.Input("vae", tooltip="LTX-2's video VAE."),
         io.Vae.Input("audio_vae", tooltip="From the LTXV Audio VAE Loader."),
         *size_inputs(768, 448, _SIZE_MULTIPLE),
-        length_input(121, Ltx.grid, Ltx.max_overlap),
+        length_input(_TRAINED_SHEET_FRAMES, Ltx.grid, Ltx.max_overlap),
         negative_input("low quality, blurry, distorted, jittery or inconsistent motion"),
         recipe_input(RECIPES),
         io.Model.Input(

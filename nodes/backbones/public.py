@@ -4,7 +4,6 @@ These models sample a clip whose first frames repeat the end of the shot and are
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,9 +107,9 @@ class PublicBackbone(ABC):
     def notices(self, prompt: str) -> list[str]:
         return []
 
-    def prompts(self, job: ChunkJob, worded: Callable[[str], str] = str) -> tuple[Any, Any]:
+    def prompts(self, job: ChunkJob) -> tuple[Any, Any]:
         """Positive and negative conditioning. At cfg 1 the sampler never reads the second."""
-        positive = self._encoded(worded(job.request.prompt), (worded(later.prompt) for later in job.upcoming))
+        positive = self._encoded(job.prompt, job.upcoming_prompts)
         return positive, positive if self._negative is None else self._encoded(self._negative)
 
     @staticmethod

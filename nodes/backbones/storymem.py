@@ -4,6 +4,7 @@ The LoRA was only trained with keyframes, so without any this is plain I2V, and 
 """
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,10 @@ from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
-from fw_core.media.pictures import contain, to_floats
+from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import OnStep
 from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.reference_forms import MemoryBank
 from fw_core.store.store import Tensors
 
 from . import wan
@@ -32,6 +34,7 @@ RECIPES = {
     "standard": Sampling(40, "uni_pc", cfg=3.5, shift=4),
     "few-step LoRA": Sampling(4, cfg=1, shift=5),
 }
+_OPENER_RECIPES = RECIPES | {"standard": replace(RECIPES["standard"], shift=12)}  # Wan 2.2 T2V's own shift
 _PAST_FRAMES = {"MI2V": 1, "MM2V": 5}
 _KEYFRAME_SPACING = 5
 _SAFETENSORS = (".safetensors", ".sft")
@@ -90,13 +93,16 @@ class StoryMem(PublicBackbone):
 
         sampler = HostSampler.of_recipe(wiring, remembering, RECIPES, wan.IMAGE_BOUNDARY)
         self._plain = HostSampler.of_recipe(wiring, experts, RECIPES, wan.IMAGE_BOUNDARY)
-        self._opener = HostSampler.of_recipe(wiring, openers, RECIPES, wan.TEXT_BOUNDARY) if all(openers) else None
+        self._opener = (
+            HostSampler.of_recipe(wiring, openers, _OPENER_RECIPES, wan.TEXT_BOUNDARY) if all(openers) else None
+        )
         self._past_frames = _PAST_FRAMES[settings["lora_kind"]]
         description = wan.describe(
             wiring,
             "StoryMem",
             sampler.steps,
             10,
+            reference_form=MemoryBank(),
             modes=frozenset(Mode) - (set() if self._opener else {Mode.NO_CACHE}),
             for_other_modes="Wire the two T2V experts, start from an image, or open the film with vace, h3 or ltx.",
         )
@@ -115,8 +121,10 @@ class StoryMem(PublicBackbone):
         clip = torch.full((self.length_of(job), self.height, self.width, 3), 0.5)
         if job.past:
             clip[:overlap] = job.past.pictures(overlap)
-        stills = [vae.encode(to_floats([contain(picture, self.width, self.height)])) for picture in job.references]
-        return wan.given(prompts, torch.cat([*stills, vae.encode(clip)], 2), len(stills) + (overlap + 3) // 4)
+        stills = [vae.encode(to_floats([picture])) for picture in job.references]
+        return wan.image_conditioning(
+            prompts, torch.cat([*stills, vae.encode(clip)], 2), len(stills) + (overlap + 3) // 4
+        )
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         count, arguments = job.reference_count, (*self.conditioning(job), self.seed(job), on_step)

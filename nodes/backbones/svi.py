@@ -4,9 +4,8 @@ from typing import Any
 
 import torch
 
-from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
-from fw_core.media.pictures import contain, to_floats
+from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.store.store import Tensors
@@ -36,12 +35,12 @@ class Svi(PublicBackbone):
         if past.frames < self.max_overlap:  # too short to have motion, so the clip starts from its last picture
             known = vae.encode(past.pictures(1))
         else:
-            chosen = [to_floats([contain(picture, self.width, self.height)]) for picture in job.references]
+            chosen = [to_floats([picture]) for picture in job.references]
             last = next(past.latents(), None)
             motion = on_edge_device(last["video"]) if last else vae.encode(past.pictures(self.max_overlap))
             known = torch.cat([vae.encode(chosen[0] if chosen else past.first_picture()), motion[:, :, -1:]], 2)
-        latents = torch.cat([known, wan.nothing(known, (self.length_of(job) + 3) // 4 - known.shape[2])], 2)
-        return wan.given(self.prompts(job), latents, 1)
+        latents = torch.cat([known, wan.zero_latents(known, (self.length_of(job) + 3) // 4 - known.shape[2])], 2)
+        return wan.image_conditioning(self.prompts(job), latents, 1)
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         return {"video": self.sampler(*self.conditioning(job), self.seed(job), on_step)}
@@ -57,8 +56,8 @@ def inputs() -> list[Any]:
 
 def load(wiring: Wiring) -> Svi:
     experts = wan.image_experts(wiring)
-    if not all(model.patches for model in experts):
-        raise FilmWeaverError("An expert has no LoRA that fits it. Wire each through its SVI 2.0 Pro LoRA.")
+    for name in ("high_noise", "low_noise"):
+        wiring.require_lora(name, "its SVI 2.0 Pro LoRA", "svi")
     sampler = HostSampler.of_recipe(wiring, experts, RECIPES, wan.IMAGE_BOUNDARY)
     description = wan.describe(
         wiring,

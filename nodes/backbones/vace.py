@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from comfy_api.latest import io
 
-from fw_core.media.pictures import contain, to_floats
+from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import OnStep
 from fw_core.sampling.job import ChunkJob
+from fw_core.sampling.reference_forms import CutOuts
 from fw_core.store.store import Tensors
 
 from . import wan
@@ -21,7 +22,6 @@ RECIPES = {
     "standard": Sampling(20, "uni_pc", cfg=6, shift=8),
     "few-step LoRA": Sampling(4, "uni_pc", cfg=1, shift=8),
 }
-_WHITE = (255, 255, 255)  # what VACE's references were padded with in training
 
 
 class Vace(PublicBackbone):
@@ -50,15 +50,13 @@ class Vace(PublicBackbone):
         if not job.reference_count:
             return positive, negative, latent
         # The stock node takes one reference, and crops it. Each is encoded alone, or the VAE would read them as a clip.
-        fitted = [to_floats([contain(picture, self.width, self.height, _WHITE)]) for picture in job.references]
-        stills, count = torch.cat([vae.encode(still) for still in fitted], 2), len(fitted)
-        (frames,), (mask,), in_front = (
-            positive[0][1]["vace_frames"],
-            positive[0][1]["vace_mask"],
-            (0, 0, 0, 0, count, 0),
-        )
+        stills = torch.cat([vae.encode(to_floats([picture])) for picture in job.references], 2)
+        count = job.reference_count
+        (frames,) = positive[0][1]["vace_frames"]
+        (mask,) = positive[0][1]["vace_mask"]
+        in_front = (0, 0, 0, 0, count, 0)
         values = {
-            "vace_frames": [torch.cat([torch.cat([stills, wan.nothing(stills, count)], 1), frames], 2)],
+            "vace_frames": [torch.cat([torch.cat([stills, wan.zero_latents(stills, count)], 1), frames], 2)],
             "vace_mask": [F.pad(mask, in_front)],
         }
         positive, negative = (node_helpers.conditioning_set_values(prompt, values) for prompt in (positive, negative))
@@ -84,4 +82,9 @@ def load(wiring: Wiring) -> Vace:
         wiring.checked(name, lambda model: is_a(model.model, "WAN21_Vace"), "a Wan VACE model") for name in names
     ]
     sampler = HostSampler.of_recipe(wiring, [model for model in experts if model], RECIPES, wan.TEXT_BOUNDARY)
-    return Vace(wiring, wan.describe(wiring, "Wan VACE", sampler.steps, 4), sampler, wiring.identity(*names))
+    return Vace(
+        wiring,
+        wan.describe(wiring, "Wan VACE", sampler.steps, 4, reference_form=CutOuts()),
+        sampler,
+        wiring.identity(*names),
+    )

@@ -35,13 +35,13 @@ def inputs(overlap: int) -> list[Any]:
     ]
 
 
-def describe(wiring: Wiring, name: str, steps: int, max_references: int, **modes: Any) -> Description:
+def describe(wiring: Wiring, name: str, steps: int, max_references: int, **others: Any) -> Description:
     wiring.checked("clip", lambda clip: is_a(clip.cond_stage_model, "WanT5Model"), "umT5-XXL, loaded with type wan")
     wiring.checked(
         "vae", lambda vae: is_a(vae.first_stage_model, "WanVAE") and vae.latent_channels == 16, "the Wan 2.1 VAE"
     )
     form = Format(wiring.settings["width"], wiring.settings["height"], Fraction(16))
-    return Description(name, form, _SIZE_MULTIPLE, max_references, steps, wiring.identity("vae"), **modes)
+    return Description(name, form, _SIZE_MULTIPLE, max_references, steps, wiring.identity("vae"), **others)
 
 
 def is_plain(model: Any, channels: int) -> bool:
@@ -69,13 +69,13 @@ def image_experts(wiring: Wiring) -> list[Any]:
     return experts
 
 
-def nothing(like: Tensor, length: int) -> Tensor:
+def zero_latents(like: Tensor, length: int) -> Tensor:
     """Raw latents that the model will normalise to zero, which encoded grey does not."""
     zeros: Tensor = comfy.latent_formats.Wan21().process_out(like.new_zeros(1, 16, length, *like.shape[3:]))
     return zeros
 
 
-def given(prompts: tuple[Any, Any], latents: Tensor, count: int) -> tuple[Any, Any, dict[str, Tensor]]:
+def image_conditioning(prompts: tuple[Any, Any], latents: Tensor, count: int) -> tuple[Any, Any, dict[str, Tensor]]:
     """I2V conditioning on `latents`, of which the first `count` are marked as given, and an empty latent to sample."""
     mask = torch.ones_like(latents[:, :1])
     mask[:, :, :count] = 0

@@ -45,6 +45,16 @@ class Wiring:
             raise FilmWeaverError(f"`{name}` is not what this backbone takes. Wire {wanted}.")
         return value
 
+    def require_lora(self, name: str, wanted: str, word: str) -> None:
+        """Refuses a MODEL that did not come through the wanted LoRA, which is known by a word in its file's path."""
+        if not self.settings[name].patches:
+            raise FilmWeaverError(f"`{name}` has no LoRA that fits it. Wire it through {wanted}.")
+        loras = self.upstream(f"backbone.{name}").loras
+        if loras and not any(word in lora.lower() for lora in loras):
+            raise FilmWeaverError(
+                f"`{name}` comes through {', '.join(loras)}, but not {wanted}. Add that, with `{word}` in its name."
+            )
+
     def identity(self, *names: str) -> str:
         """Of the MODEL, CLIP and VAE inputs of these names."""
         parts: list[object] = []

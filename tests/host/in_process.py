@@ -35,7 +35,8 @@ def job(backbone, store, prompt="a fox", references=(), past=None):
     past = past or Shot(backbone.description.format, (), 0)
     cache = ShotCache().with_references(list(map(store.put_image, references)))
     frames = backbone.chunk_frames(past.stored_frames, len(references))[-1]
-    return ChunkJob(store, Request(prompt, 0, 0, cache), replace(past, codec=backbone.description.codec), frames)
+    past = replace(past, codec=backbone.description.codec)
+    return ChunkJob(store, Request(prompt, 0, 0, cache), past, frames, backbone.description.reference_form)
 
 
 class Host:

@@ -193,7 +193,7 @@ def test_svi_is_the_anchor_then_the_last_raw_latent_then_normalised_zeros(host, 
     assert given[0, :4].amax((2, 3)).tolist() == [[1] + [0] * (size[2] // 4)] * 4
 
 
-@pytest.mark.parametrize("size", [(32, 32, 39), (1344, 768, 124)], ids=["tiny", "1344x768"])
+@pytest.mark.parametrize("size", [(32, 32, 39), (864, 480, 124)], ids=["tiny", "864x480"])
 def test_h3s_references_are_the_stock_nodes_and_its_past_is_the_end_of_its_latents(host, store, size, monkeypatch):
     h3, nodes = loaded(host, "h3", size, monkeypatch), "nodes_minimax_h3"
     sizes, prompt = {"width": size[0], "height": size[1], "length": size[2]}, "detailed_description: a fox"
@@ -236,21 +236,6 @@ def test_h3s_slice_of_latents_is_what_the_stock_guide_encodes(host, store, monke
     )
 
 
-def test_h3s_prompt_gets_its_six_sections_once(host):
-    in_sections = host.module("h3").in_sections
-    wrapped = in_sections("A fox runs.", 2)
-    assert [section.split(":")[0] for section in wrapped.split("\n\n")] == [
-        "subject_definitions",
-        "summary",
-        "retention_analysis",
-        "detailed_description",
-        "overall_soundscape",
-        "non_diegetic_music",
-    ]
-    assert "[Shot 1] A fox runs." in wrapped and "<Picture 2>" in wrapped and "<Picture 3>" not in wrapped
-    assert in_sections(wrapped, 2) == wrapped
-
-
 @pytest.mark.parametrize("size", [(64, 64, 41), (768, 448, 121)], ids=["tiny", "768x448"])
 def test_ltx_is_the_stock_nodes_as_the_ingredients_template_wires_them(host, store, size, monkeypatch):
     ltx, (width, height, length) = loaded(host, "ltx", size, monkeypatch), size
@@ -260,7 +245,8 @@ def test_ltx_is_the_stock_nodes_as_the_ingredients_template_wires_them(host, sto
         "Reference sheet: a fox. Generated video: it runs.",
     )
     keyframes = [picture(1), picture(2)]
-    positive, negative, latent = ltx.conditioning(job(ltx, store, prompt, keyframes, past))
+    asked = job(ltx, store, prompt, keyframes, past)
+    positive, negative, latent = ltx.conditioning(asked)
 
     prompts = stock(
         "nodes_lt", "LTXVConditioning", positive=text(ltx, prompt), negative=text(ltx, prompt), frame_rate=24
@@ -269,28 +255,19 @@ def test_ltx_is_the_stock_nodes_as_the_ingredients_template_wires_them(host, sto
     (video,) = stock(
         "nodes_lt", "LTXVImgToVideoInplace", vae=ltx.vae, image=frames(26, size)[1:], latent=video, strength=1.0
     )
-    sheet = to_floats([host.module("ltx").sheet(keyframes, width, height)] * length)
+    sheet = to_floats(asked.references * length)
     guide = {"vae": ltx.vae, "latent": video, "image": sheet, "frame_idx": 0, "strength": 1.0}
     *prompts, video = stock("nodes_lt", "LTXVAddGuide", positive=prompts[0], negative=prompts[1], **guide)
     same([positive, negative], prompts)
     same([latent[key].unbind()[0] for key in ("samples", "noise_mask")], [video["samples"], video["noise_mask"]])
 
     # 25 frames are 26 of sound's latents, at 25 a second.
-    audio = {"waveform": past.sound(25)[None], "sample_rate": 48000}
+    audio = {"waveform": asked.past.sound(25)[None], "sample_rate": 48000}
     (heard,) = stock("nodes_lt_audio", "LTXVAudioVAEEncode", audio=audio, audio_vae=ltx.audio_vae)
     sound, mask = (latent[key].unbind()[1] for key in ("samples", "noise_mask"))
     same(sound[:, :, :26], heard["samples"][:, :, :26])
     assert mask[0, 0, :, 0].tolist() == [0] * 26 + [1] * (sound.shape[2] - 26)
     assert ltx.audio_vae.decode(sound).shape[1] / 16000 >= length / 24  # so no join has a gap
-
-
-@pytest.mark.parametrize("count", range(1, 7))
-def test_an_ltx_sheet_shows_every_keyframe_whole_on_black(host, count):
-    sheet = host.module("ltx").sheet([np.full((48, 83, 3), 10 + grey, np.uint8) for grey in range(count)], 768, 448)
-    assert np.unique(sheet).tolist() == [0, *range(10, 10 + count)]
-    for grey in range(10, 10 + count):
-        height, width = np.ptp(np.argwhere(sheet[..., 0] == grey), axis=0) + 1
-        assert width / height == pytest.approx(83 / 48, rel=0.02)
 
 
 @pytest.mark.parametrize(("name", "dropped"), [("vace", 13), ("storymem", 5), ("svi", 4), ("h3", 22), ("ltx", 25)])

@@ -23,10 +23,10 @@ from fw_core.media.pictures import from_floats
 from fw_core.sampling import backbone
 from fw_core.sampling.render import chunk_lengths, render
 from fw_core.sampling.request import Request
-from fw_core.script.checks import beat_starts
 from fw_core.script.formats.reading import read_script
 from fw_core.script.production import Production
 from fw_core.script.running import Observer, run
+from fw_core.script.timing import beat_starts
 from fw_core.store.footage import store_frames
 from tests.host.in_process import WAN_LAYER, lora, picture
 from tests.painter import ColourClip

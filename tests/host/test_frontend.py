@@ -193,4 +193,4 @@ def test_wires_and_status_text_meet_wcag_contrast_in_both_themes(server, page):
         page.evaluate("(theme) => app.extensionManager.setting.set('Comfy.ColorPalette', theme)", theme)
         page.wait_for_function("(old) => ![old, ''].includes(LGraphCanvas.link_type_colors.FW_SHOT)", arg=before)
         wires, texts = page.evaluate(CONTRASTS)
-        assert len(wires) == 5 and min(wires) >= 3 and min(texts) >= 4.5
+        assert len(wires) == 6 and min(wires) >= 3 and min(texts) >= 4.5

@@ -213,7 +213,7 @@ def test_a_board_of_fifty_is_got_about_in(server, page):
 def test_a_fault_shows_as_it_is_sampled_and_the_storyboard_flags_its_shot_as_the_weakest(server, page):
     graph = Graph()
     model, orange = graph.demo(steps=8), graph.image()  # the demo cannot go on from a blank picture without a jump
-    seed = uuid4().int % 10**6
+    seed = 2 if page.evaluate("LiteGraph.vueNodesMode") else 1  # so that the shot has not been sampled
     script = f"seed: {seed}\nseconds: 0.25\nshots: [A red ball., {{prompt: A blue box., image: image0, exclude: 1}}]"
     film = graph.add("FWRenderScript", model=model, script=script, **{"images.image0": orange})
     node = graph.add("FWEvaluateFilm", film=film)[0]

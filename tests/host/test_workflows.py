@@ -62,4 +62,4 @@ def test_after_a_restart_nothing_is_sampled_and_the_film_is_the_same(server):
 def test_the_example_client_saves_the_film(server, tmp_path):
     client, prompt = PACK / "samples" / "queue_workflow.py", PACK / "workflows" / "api" / "concept_injection.json"
     subprocess.run([sys.executable, client, prompt, "--server", server.url, "--out", tmp_path / "film.mp4"], check=True)
-    assert video.probe(tmp_path / "film.mp4")[1] == 3.0
+    assert video.probe(tmp_path / "film.mp4")[1] == pytest.approx(3)

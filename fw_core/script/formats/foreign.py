@@ -5,15 +5,17 @@ from functools import partial
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from fw_core.film.cast import Subject
+from fw_core.film.prompt import Prompt
 from fw_core.script.formats.yaml_file import Document, Location
 from fw_core.script.plan import DEFAULT_SECONDS, Beat, Defaults, Lines, Member, Plan, PlannedShot, plain_shot, with_ids
-from fw_core.script.schema import MAX_BEATS, MAX_CAST, MAX_SHOTS, Prompt
+from fw_core.script.schema import MAX_BEATS, MAX_CAST, MAX_SHOTS, PromptText
 
 _MEMFLOW_SECONDS = 10.0  # its six prompts make a minute
 
 
 class _StoryScene(BaseModel):
-    video_prompts: list[Prompt] = Field(max_length=MAX_SHOTS)
+    video_prompts: list[PromptText] = Field(max_length=MAX_SHOTS)
     cut: list[bool] | None = None
 
 
@@ -23,8 +25,8 @@ class _Story(BaseModel):
 
 
 class _TestScene(BaseModel):
-    captions: list[Prompt] = Field(min_length=1, max_length=MAX_SHOTS)
-    character_dictionary: dict[Prompt, list[NonNegativeInt]] = Field(default={}, max_length=MAX_CAST)
+    captions: list[PromptText] = Field(min_length=1, max_length=MAX_SHOTS)
+    character_dictionary: dict[PromptText, list[NonNegativeInt]] = Field(default={}, max_length=MAX_CAST)
 
 
 class _TestSet(BaseModel):
@@ -32,7 +34,7 @@ class _TestSet(BaseModel):
 
 
 class _Prompts(BaseModel):
-    prompts: list[Prompt] = Field(min_length=1, max_length=MAX_BEATS)
+    prompts: list[PromptText] = Field(min_length=1, max_length=MAX_BEATS)
 
 
 def read_storymem(document: Document, defaults: Defaults) -> list[Plan]:
@@ -54,9 +56,13 @@ def read_storymem(document: Document, defaults: Defaults) -> list[Plan]:
     return [Plan("StoryMem", with_ids(planned), story.story_name, defaults.seed)]
 
 
-def _captioned(caption: str, seconds: float, present: list[str], lines: Lines) -> PlannedShot:
-    scenery = re.sub("|".join(map(re.escape, present)), "", caption, flags=re.I)
-    return PlannedShot((Beat(caption, caption, seconds, tuple(present), scenery),), lines=lines)
+def _captioned(caption: str, seconds: float, present: list[Subject], lines: Lines) -> PlannedShot:
+    """A shot whose caption spells out the descriptions of those who are in it."""
+    by_description = {subject.description: subject for subject in present}
+    pattern = "|".join(map(re.escape, sorted(by_description, key=len, reverse=True))) or "(?!)"
+    parts = tuple(by_description.get(part, part) for part in re.split(f"({pattern})", caption) if part)
+    names = tuple(subject.name for subject in present)
+    return PlannedShot((Beat(caption, Prompt(parts), seconds, names),), lines=lines)
 
 
 def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:
@@ -71,12 +77,12 @@ def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:
             _captioned(
                 caption,
                 defaults.seconds or DEFAULT_SECONDS,
-                [who for who in appearances if n in appearances[who]],
+                [Subject(who, name=who) for who in appearances if n in appearances[who]],
                 partial(document.lines, ("scenes", index, "captions", n)),
             )
             for n, caption in enumerate(scene.captions)
         ]
-        cast = tuple(Member(description, description) for description in appearances)
+        cast = tuple(Member(Subject(description, name=description)) for description in appearances)
         title = f"Scene {index + 1}"
         plans.append(Plan("the paper's test set", with_ids(shots), title, defaults.seed, cast=cast, own_title=False))
     return plans

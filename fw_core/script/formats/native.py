@@ -1,69 +1,60 @@
 """From our format to a plan: lengths filled in, and each `@name` expanded."""
 
-import re
 from dataclasses import fields, replace
 from functools import partial
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.prompt import checked_prompt
+from fw_core.film.cast import Subject
+from fw_core.film.prompt import Mentions, Prompt, checked_prompt
 from fw_core.script.formats.yaml_file import Document, Location
-from fw_core.script.plan import DEFAULT_SECONDS, Beat, Defaults, Member, Plan, PlannedShot, with_ids
+from fw_core.script.plan import DEFAULT_SECONDS, Beat, Defaults, Member, Plan, PlannedShot, full_cast, with_ids
 from fw_core.script.schema import Script, ScriptBeat, ScriptShot
-from fw_core.strict import nearest
 
 _MAX_CHARACTERS = 20 * 10**6
 _PLANNED_FIELDS = {field.name for field in fields(PlannedShot)}
 
 
 class _Cast:
-    def __init__(self, document: Document, script: Script) -> None:
-        self._document, self._style, self._left = document, len(script.style), _MAX_CHARACTERS
-        self.members: dict[str, Member] = {}
+    """The script's members and the wired ones, which turn its texts into beats."""
+
+    def __init__(self, document: Document, script: Script, defaults: Defaults) -> None:
+        self._document = document
+        self._style_length = len(script.style)
+        self._characters_left = _MAX_CHARACTERS
+        self._allow_unknown = defaults.cast is None
+        written: dict[str, Member] = {}
         for typed, member in script.cast.items():
             name = typed.removeprefix("@").strip()
-            if not name or name.lower() in self.members:
+            if not name or name.lower() in written:
                 raise document.error(("cast", typed), "Give each member a name of their own.")
-            self.members[name.lower()] = Member(name, member.description.rstrip("."), member.images)
-        known = "|".join(map(re.escape, sorted(self.members, key=len, reverse=True))) or "(?!)"
-        # Not after a letter, as in an e-mail address. Only Latin letters count, since Chinese has no spaces.
-        self._mention = re.compile(rf"@@|(?<![a-z0-9_])@(?:({known})(?![a-z0-9_])|(\w+))", re.I)
+            subject = Subject(member.description.rstrip("."), member.kind, name=name)
+            written[name.lower()] = Member(subject, member.images)
+        self.members = full_cast(written.values(), defaults.cast)
+        self._mentions = Mentions(member.subject for member in self.members)
         for typed, member in script.cast.items():
             self.refuse_names(member.description, ("cast", typed))
 
     def refuse_names(self, text: str, location: Location) -> None:
-        if any(found[1] for found in self._mention.finditer(text)):
+        if self._mentions.are_in(text):
             raise self._document.error(location, "An @name works only in a shot's prompt. Write this out in words.")
 
-    def _spend(self, characters: int, location: Location) -> None:
-        self._left -= characters
-        if self._left < 0:
-            problem = (
-                f"With the cast and style in them, the prompts pass {_MAX_CHARACTERS // 10**6} million characters."
+    def _count_characters(self, prompt: Prompt) -> None:
+        described = (len(part.description) for part in prompt.parts if isinstance(part, Subject))
+        self._characters_left -= self._style_length + sum(described)
+        if self._characters_left < 0:
+            raise FilmWeaverError(
+                f"With the cast and style in them, the prompts pass {_MAX_CHARACTERS // 10**6} million characters. "
+                "Split the film."
             )
-            raise self._document.error(location, f"{problem} Split the film.")
 
     def beat(self, text: str, seconds: float, location: Location) -> Beat:
-        named: list[str] = []
-
-        def expanded(found: re.Match[str]) -> str:
-            if unknown := found[2]:
-                like = nearest(unknown.lower(), self.members)
-                advice = f"Did you mean @{self.members[like].name}?" if like else "Add it, or write @@ for a plain @."
-                raise self._document.error(location, f"@{unknown} is not in the cast. {advice}")
-            if not found[1]:
-                return "@"
-            member = self.members[found[1].lower()]
-            named.append(member.name)
-            self._spend(len(member.description), location)
-            return member.description
-
-        self._spend(self._style, location)
-        prompt = self._mention.sub(expanded, text)
         try:
-            checked_prompt(prompt)
+            prompt = self._mentions.prompt(text, self._allow_unknown)
+            self._count_characters(prompt)
+            checked_prompt(prompt.worded())
         except FilmWeaverError as error:
             raise self._document.error(location, str(error)) from error
-        return Beat(text, prompt, seconds, tuple(dict.fromkeys(named)), self._mention.sub("", text))
+        return Beat(text, prompt, seconds, tuple(subject.name for subject in prompt.subjects))
 
 
 def _shot(shot: ScriptShot, cast: _Cast, usual: float, best_of: int, location: Location) -> PlannedShot:
@@ -86,7 +77,7 @@ def _shot(shot: ScriptShot, cast: _Cast, usual: float, best_of: int, location: L
 
 def read_native(document: Document, defaults: Defaults) -> Plan:
     script = document.validated(Script)
-    cast, usual = _Cast(document, script), script.seconds or defaults.seconds or DEFAULT_SECONDS
+    cast, usual = _Cast(document, script, defaults), script.seconds or defaults.seconds or DEFAULT_SECONDS
     cast.refuse_names(script.style, ("style",))
     seen = set()
     for index, shot in enumerate(script.shots):
@@ -99,6 +90,4 @@ def read_native(document: Document, defaults: Defaults) -> Plan:
         planned = _shot(shot, cast, usual, script.best_of, location)
         shots.append(replace(planned, lines=partial(document.lines, location)))
     seed = defaults.seed if script.seed is None else script.seed
-    return Plan(
-        "FilmWeaver", with_ids(shots), script.title.strip(), seed, script.style.strip(), tuple(cast.members.values())
-    )
+    return Plan("FilmWeaver", with_ids(shots), script.title.strip(), seed, script.style.strip(), cast.members)

@@ -1,12 +1,15 @@
 """Telling a script's format from its text, and reading it."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from fw_core.errors import FilmWeaverError, LineError
+from fw_core.film.prompt import Mentions
 from fw_core.script.formats import foreign, native, plain
+from fw_core.script.formats.entity_bench import read_entity_bench
 from fw_core.script.formats.yaml_file import MAX_BYTES, Document, parse_json, parse_yaml, read_text
-from fw_core.script.plan import Defaults, Plan
+from fw_core.script.plan import Defaults, Plan, full_cast
 from fw_core.strict import unfenced
 
 _JSON = re.compile(r"\s*//|\s*(\[\s*)?\{\s*[\"\u201c}]|\s*\[\s*\"")
@@ -43,9 +46,29 @@ def _read(document: Document, defaults: Defaults) -> list[Plan]:
     keys = document.data if isinstance(document.data, dict) else {}
     if "prompts" in keys:
         return foreign.read_memflow(document, defaults)
+    if "entity_schedule" in keys:
+        return read_entity_bench(document, defaults)
     if isinstance(scenes := keys.get("scenes"), list) and scenes and isinstance(scenes[0], dict):
         return (foreign.read_test_set if "captions" in scenes[0] else foreign.read_storymem)(document, defaults)
     return [native.read_native(document, defaults)]
+
+
+def _with_wired_cast(name: str, plan: Plan, defaults: Defaults) -> Plan:
+    """Plain text has no cast of its own, but may name the members who are wired to its node."""
+    if not defaults.cast:
+        return plan
+    cast = full_cast((), defaults.cast)
+    mentions = Mentions(member.subject for member in cast)
+    shots = []
+    for shot in plan.shots:
+        (beat,) = shot.beats
+        try:
+            prompt = mentions.prompt(beat.text)
+        except FilmWeaverError as error:
+            raise LineError(name, shot.lines()[0], str(error)) from error
+        names = tuple(subject.name for subject in prompt.subjects)
+        shots.append(replace(shot, beats=(replace(beat, prompt=prompt, members=names),)))
+    return replace(plan, shots=tuple(shots), cast=cast)
 
 
 def read_script(text: str, defaults: Defaults = _DEFAULTS, name: str = SCRIPT_NAME) -> list[Plan]:
@@ -55,7 +78,7 @@ def read_script(text: str, defaults: Defaults = _DEFAULTS, name: str = SCRIPT_NA
     text = re.sub(r"\r\n?", "\n", unfenced(text)).replace("\u00a0", " ")
     documents = _documents(name, text) if text.strip() else []
     plans = [plan for document in documents for plan in _read(document, defaults)]
-    plans = plans or [plain.read_plain(name, text, defaults)]
+    plans = plans or [_with_wired_cast(name, plain.read_plain(name, text, defaults), defaults)]
     if not all(plan.shots for plan in plans):
         raise FilmWeaverError(f"{name} has no shots. List them under `shots`, or write prompts with --- between them.")
     return plans

@@ -144,7 +144,7 @@ def test_best_of_n_keeps_the_most_alike_take_that_moves_and_follows_its_prompt(s
         """After a red opening: a frozen red, a blue, a dull red and a full red."""
 
         def sample(self, job, on_step):
-            self.sampled.append(job.request.prompt)
+            self.sampled.append(job.prompt)
             colour = [(0.8, 0, 0), (0.8, 0, 0), (0, 0, 0.8), (0.6, 0.1, 0.1), (0.75, 0, 0)][len(self.sampled) - 1]
             grain = torch.rand(1 if len(self.sampled) == 2 else job.frames, 3, 4, 4, generator=job.rng)
             return {"video": (torch.tensor(colour)[:, None, None] + 0.15 * grain).expand(job.frames, -1, -1, -1)}

@@ -13,7 +13,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.export.joining import cuts, export, film_format
 from fw_core.film.shot import Format, Shot
 from fw_core.media import video
-from fw_core.media.pictures import contain, cut_out, from_floats, open_picture
+from fw_core.media.pictures import contain, from_floats, open_picture
 from fw_core.store.footage import as_shot, store_file, store_frames
 
 COLOURS = np.array(
@@ -114,18 +114,6 @@ def test_images_are_read_upright_at_any_depth_and_on_white(tmp_path):
 def test_any_picture_fits_any_size(height, width, to_height, to_width):
     fitted = contain(from_floats(torch.full((height, width, 1), 0.2)), to_width, to_height)
     assert fitted.shape == (to_height, to_width, 3) and np.unique(fitted).tolist() == [51]
-
-
-@pytest.mark.parametrize("marks_the_subject", [True, False])
-def test_a_mask_cuts_the_subject_out_on_white_whichever_side_it_marks(marks_the_subject):
-    subject = torch.zeros(1, 8, 8)
-    subject[:, 2:, 2:6] = 1  # standing on the lower edge, as a portrait does
-    cut = cut_out(torch.full((2, 8, 8, 3), 0.25), subject if marks_the_subject else 1 - subject)
-    assert cut[..., 0].equal((1 - 0.75 * subject).expand(2, -1, -1))
-
-
-def test_load_images_empty_mask_cuts_nothing():
-    assert cut_out(torch.zeros(1, 8, 8, 3), torch.zeros(1, 64, 64)).max() == 0
 
 
 def test_an_export_format_keeps_the_shape_and_knows_ntsc():

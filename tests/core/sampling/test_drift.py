@@ -148,7 +148,7 @@ class Drifter:
             last = latents["video"][-1] if latents else job.past.pictures(1)[0]
             self.continued = last
         ramp = torch.linspace(0, 1, 24).view(-1, 1, 1, 1)
-        light = {"day": 1, "dusk": 1 - 0.04 * ramp, "off": 1 if last.mean() < 0.2 else 0.3}[job.request.prompt]
+        light = {"day": 1, "dusk": 1 - 0.04 * ramp, "off": 1 if last.mean() < 0.2 else 0.3}[job.prompt]
         return {"video": last * light + ramp * torch.tensor([0.008, 0, -0.004])}
 
     def decode(self, job, latents):

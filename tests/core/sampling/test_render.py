@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Mode, ShotCache, TemporalCache
-from fw_core.film.film import Keyframe
+from fw_core.film.caches import Mode, Reference, ShotCache, TemporalCache
 from fw_core.film.footage import Still
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
@@ -136,16 +135,16 @@ def test_frames_that_are_only_revealed_come_with_a_notice(store):
 
 def test_only_a_change_of_content_samples_again(store):
     first, second = references(store, 5, 6)
-    usual = {"model": Counter(), "prompt": "a", "seed": 0, "shot_cache": ShotCache((Keyframe(first, 1, 0),))}
+    usual = {"model": Counter(), "prompt": "a", "seed": 0, "shot_cache": ShotCache((Reference(first, 1, 0),))}
 
     def sampled(**changes):
         inputs = usual | changes
         return render(inputs.pop("model"), store, Request(seconds=1, **inputs)).sampled
 
     assert sampled() == 1
-    assert sampled(prompt=" a\n", shot_cache=ShotCache((Keyframe(first, 7, 12),))) == 0
+    assert sampled(prompt=" a\n", shot_cache=ShotCache((Reference(first, 7, 12),))) == 0
     assert sampled(prompt="b") == sampled(seed=1) == sampled(model=Counter(identity="other")) == 1
-    assert sampled(shot_cache=ShotCache((Keyframe(second, 1, 0),))) == 1
+    assert sampled(shot_cache=ShotCache((Reference(second, 1, 0),))) == 1
 
 
 def test_a_keyframe_is_encoded_once(store):
@@ -200,7 +199,7 @@ def test_footage_stays_and_the_new_frames_follow_its_last(store, length):
 
 def test_retrieved_keyframes_give_way_visibly_to_manual_ones(store):
     images = references(store, 1, 2, 3, 4)
-    cache = ShotCache((Keyframe(images[0], 1, 0), Keyframe(images[1], 2, 8))).with_references(images[2:])
+    cache = ShotCache((Reference(images[0], 1, 0), Reference(images[1], 2, 8))).with_references(images[2:])
     done = render(Counter(), store, Request("a", 1, 0, cache))
     assert [keyframe.image for keyframe in done.references] == [images[2], images[3], images[0]]
     assert done.notices == ("Dropped shot 2, frame 8: the counter takes 3 keyframes.",)

@@ -4,24 +4,29 @@ from dataclasses import fields, is_dataclass, make_dataclass, replace
 
 import pytest
 
-from fw_core.film.caches import ShotCache, TemporalCache
-from fw_core.film.film import Keyframe
+from fw_core.film.caches import Reference, ShotCache, TemporalCache
+from fw_core.film.cast import Subject
 from fw_core.film.footage import Footage
 from fw_core.film.keys import key_fields
+from fw_core.film.prompt import Prompt
 from fw_core.sampling.request import Request, changed_fields
 
+FOX = Subject("a fox", name="fox")
 FULL = Request(
-    "a fox",
+    Prompt((FOX, " sits.")),
     1.0,
-    shot_cache=ShotCache((Keyframe("a", 1, 2),), (Keyframe("b", 3, 4),)),
+    shot_cache=ShotCache((Reference("a", 1, 2, FOX, "mask"),), (Reference("b", 3, 4, FOX, "mask"),)),
     temporal_cache=TemporalCache(Footage("clip", "sound")),
 )
+
+
+FILLED_IN_EARLIER = {"cast", "search"}  # they have become references before there is a request
 
 
 def changed(value):
     """Copies of a value that each differ in one field at any depth, with that field's path."""
     if is_dataclass(value):
-        for field in fields(value):
+        for field in (field for field in fields(value) if field.name not in FILLED_IN_EARLIER):
             for path, other in changed(getattr(value, field.name)):
                 yield (field.name, *path), replace(value, **{field.name: other})
     elif isinstance(value, tuple):
@@ -35,11 +40,11 @@ def changed(value):
 
 
 CHANGES = dict(changed(FULL))
-PLACES = {"shot", "frame"}
+PLACES = {"shot", "frame", "name"}
 
 
 @pytest.mark.parametrize("path", CHANGES, ids=".".join)
-def test_each_field_changes_the_key_unless_it_is_a_place(path):
+def test_each_field_changes_the_key_unless_it_is_a_place_or_a_name(path):
     other = CHANGES[path]
     assert (other.key == FULL.key) == (path[-1] in PLACES)
     assert list(changed_fields([key_fields(FULL)], [key_fields(other)])) == ([] if path[-1] in PLACES else [path[0]])

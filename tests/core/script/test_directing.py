@@ -29,7 +29,7 @@ def script(*shots, **more):
 
 
 def drawn(card, beat=0):
-    return [(slot.purpose, slot.keyframe.shot) for slot in card.slots[beat]]
+    return [(slot.purpose, slot.reference.shot) for slot in card.slots[beat]]
 
 
 def image(store, grey=9):
@@ -73,7 +73,7 @@ def test_pins_come_first_and_excluded_keyframes_never(store):
     shots = {"prompt": "@r sits.", "id": "one"}, "@g sits.", "@r hops.", "@r runs."
     choices = {"4": {"pin": [{"shot": 2, "frame": 5}], "exclude": ["one"]}}
     card = direct(store, script(*shots), json.dumps(choices))[3]
-    assert drawn(card)[:2] == [("pinned", 2), ("r", 3)] and card.slots[0][0].keyframe.frame == 5
+    assert drawn(card)[:2] == [("pinned", 2), ("r", 3)] and card.slots[0][0].reference.frame == 5
 
 
 def test_beats_start_on_the_nearest_chunk_boundary_and_editing_one_keeps_those_before(store):
@@ -216,7 +216,7 @@ def test_a_shot_that_repeats_another_says_so(store):
         ({"prompt": "a", "pin": [3]}, "No shot 3 comes before it"),
         ({"prompt": "a", "exclude": ["opning"]}, "Did you mean opening"),
         ({"prompt": "a", "pin": [{"shot": 1, "frame": 6}]}, "whose last is 5"),
-        ({"prompt": "a", "pin": [{"shot": 1, "frame": n} for n in range(4)]}, "come to 4, but the painter takes 3"),
+        ({"prompt": "a", "pin": [{"shot": 1, "frame": n} for n in range(4)]}, "has 4 pins, but the painter takes 3"),
         ({"prompt": "a", "seconds": 0.001}, "Set it between"),
         ({"beats": [{"prompt": text, "seconds": 0.05} for text in "abc"]}, "never be reached"),
     ],
@@ -255,7 +255,7 @@ def test_edits_sample_exactly_the_changed_shots_and_end_as_from_an_empty_store(t
             del shots[at]
         cards = direct(store, script(*shots))
         for shot, card in zip(shots, cards, strict=True):
-            inputs = shot["prompt"], shot["take"], *(slot.keyframe.image for slot in card.slots[0])
+            inputs = shot["prompt"], shot["take"], *(slot.reference.image for slot in card.slots[0])
             assert bool(card.sampled) == (inputs not in seen)
             seen.add(inputs)
     assert film_of(cards) == film_of(direct(Store(tmp_path_factory.mktemp("empty")), script(*shots)))

@@ -33,7 +33,7 @@ prompts = prompts.map(str.strip).filter(bool)
 
 def outline(text):
     plans = read_script(text)
-    return [[[(plan.prompt_of(b), b.seconds) for b in shot.beats] for shot in plan.shots] for plan in plans]
+    return [[[(plan.prompt_of(b).text, b.seconds) for b in shot.beats] for shot in plan.shots] for plan in plans]
 
 
 def shared(name):
@@ -178,7 +178,7 @@ def test_the_other_json_formats_are_told_apart():
 def test_storymems_own_files_have_a_shot_for_each_cut(name):
     scenes, (plan,) = json.loads(shared(name).read_bytes())["scenes"], open_script(shared(name), Defaults())
     assert len(plan.shots) == sum(sum(scene["cut"]) for scene in scenes)
-    assert [b.prompt for shot in plan.shots for b in shot.beats] == [p for s in scenes for p in s["video_prompts"]]
+    assert [b.prompt.text for shot in plan.shots for b in shot.beats] == [p for s in scenes for p in s["video_prompts"]]
 
 
 def test_memflows_and_h3_multishots_own_files_open():
@@ -193,7 +193,7 @@ def test_any_prompts_survive(texts, form, keyed):
     options = {"allow_unicode": True, "default_flow_style": form == "flow"}
     text = json.dumps(script, ensure_ascii=False) if form == "json" else yaml.dump(script, **options)
     (plan,) = read_script(text)
-    assert [shot.beats[0].prompt for shot in plan.shots] == texts
+    assert [shot.beats[0].prompt.text for shot in plan.shots] == texts
 
 
 @given(st.text("shotpr:-{}[]\"',\n @#|&*!?0", max_size=30), st.sampled_from(["", "shots:\n", '{"shots": ']))
