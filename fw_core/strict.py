@@ -1,30 +1,53 @@
-"""Models of what a person types, which forgive a key's spelling only where it is plain what was meant."""
+"""Pydantic models for what a person types, and their errors in plain words.
+
+They forgive a key's spelling only where it is plain what was meant.
+"""
 
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
+
+_PLAINER_MESSAGES = {
+    "missing": "This key is missing. Add it.",
+    "model_type": "Write this as `key: value` lines.",
+    "list_type": "Write this as a list, with a dash in front of each item.",
+    "string_type": "This should be text. Put it in quotes.",
+}
 
 
 def plain_key(key: object) -> str:
+    """A key as a field's name: in lower case, with underscores for spaces and hyphens."""
     return re.sub(r"[ -]+", "_", str(key).strip().lower())
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    return next(iter(get_close_matches(word, list(choices), 1, 0.5)), None)
+    """The choice that `word` is most likely a misspelling of, or None if none is close."""
+    matches = get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    return matches[0] if matches else None
+
+
+def first_problem(error: ValidationError) -> tuple[tuple[int | str, ...], str]:
+    """The keys and list indices that lead to the first invalid value, and what is wrong with it."""
+    first = error.errors()[0]
+    location = first["loc"]
+    if first["type"] == "key":  # `Strict` refused a key, and pydantic's location is that of its mapping
+        location = (*location, first["ctx"]["key"])
+    problem = _PLAINER_MESSAGES.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+    return location, problem
 
 
 class Strict(BaseModel):
-    """Keys may be in any case. One with no value is not given, and an unknown one is refused."""
+    """A frozen model that refuses unknown keys. Keys may be in any case, and one with no value counts as absent."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
-        """The keys that anything but a mapping stands for."""
+        """Expands a value that is not a mapping into the keys that it stands for. A subclass overrides it."""
         return value
 
     @model_validator(mode="before")
@@ -48,5 +71,5 @@ class Strict(BaseModel):
 
 
 def unfenced(text: str) -> str:
-    """Without the ``` lines around a chat model's reply. They become spaces, so that nothing moves."""
+    """Removes the ``` lines around a chat model's reply. They become spaces, so that no position in the text moves."""
     return re.sub(r"\A\s*```\w*|```\s*\Z", lambda fence: re.sub(r"\S", " ", fence[0]), text.removeprefix("\ufeff"))

@@ -3,12 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
-from fw_core.script.formats.yaml_file import read_yaml
-from fw_core.training.config import DEMO, TrainConfig
+from fw_core.training.config import DEMO, read_config
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    config = read_yaml(arguments.config, TrainConfig)
+    config = read_config(arguments.config)
     # These are slow to import, so a bad config is refused first.
     if config.dataset == DEMO:
         from fw_core.demo.train import train_demo

@@ -13,7 +13,7 @@ from fw_core.demo.headless import headless_demo
 from fw_core.demo.world import Scenes, Takes, distances, draw_casts
 from fw_core.errors import FilmWeaverError
 from fw_core.training.config import TrainConfig
-from fw_core.training.loop import fit, start
+from fw_core.training.loop import fit, start_accelerator
 from fw_core.training.samples import write_sample
 from fw_core.training.state import claim_folder
 from fw_core.training.transformer import fresh_transformer, train_transformer
@@ -27,13 +27,15 @@ _MAX_NOISE = 0.5  # the decoder learns to draw clean outlines from latents as im
 
 
 def _decoder_loss(codec: nn.Module, step: int, batch: int, rng: torch.Generator) -> Tensor:
-    scenes, takes = Scenes.draw(batch, rng), Takes.draw(draw_casts(batch, rng), rng, changing=0.2)
+    scenes = Scenes.draw(batch, rng)
+    takes = Takes.draw(draw_casts(batch, rng), rng, changing=0.2)
     latents = shot_latents(scenes, takes, 2, 2, opens=step % 4 == 0)
     frames = torch.arange(2 * FRAMES_PER_LATENT, 3 * FRAMES_PER_LATENT) + 1.0
     level = torch.rand(batch, 1, 1, 1, 1, generator=rng) * _MAX_NOISE
     previous, current = (latents + level * torch.randn(latents.shape, generator=rng)).unbind(2)
     if step % 8 == 0:  # a shot's first latent is a still, decoded as its own predecessor
-        current, frames = previous, torch.full_like(frames, 2 * FRAMES_PER_LATENT)
+        current = previous
+        frames = torch.full_like(frames, 2 * FRAMES_PER_LATENT)
 
     device = next(codec.parameters()).device
     fields, colours = codec(previous.to(device), current.to(device))
@@ -62,17 +64,19 @@ def _halved(weights: dict[str, Tensor]) -> dict[str, Tensor]:
 def train_demo(config: TrainConfig) -> Path:
     """Gives the path of the finished checkpoint, whose weights are fp16."""
     before = Checkpoint.load(config.start_from) if config.start_from else None
-    architecture, path = before.header.architecture if before else config.architecture, config.out / "model.safetensors"
+    architecture = before.header.architecture if before else config.architecture
+    path = config.out / "model.safetensors"
     assert architecture  # the config has checked that
     needed = {"channels": CHANNELS, "text_width": vocabulary.WIDTH, "pooled_width": vocabulary.WIDTH}
     for key, value in needed.items():
         if getattr(architecture, key) != value:
             raise FilmWeaverError(f"For the demo dataset, set architecture.{key} to {value}.")
-    main = start(config).is_main_process
+    main = start_accelerator(config).is_main_process
     claim_folder(config)
     codec = before.codec if before else _halved(train_codec(config))
     torch.manual_seed(config.seed)
-    transformer, earlier_steps = fresh_transformer(architecture), 0
+    transformer = fresh_transformer(architecture)
+    earlier_steps = 0
     if before:
         transformer.load_state_dict(to_diffusers(before.transformer, architecture))
         earlier_steps = before.header.trained_steps

@@ -1,11 +1,15 @@
 """The file that `filmweaver train` reads. docs/training.md lists its keys."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+import yaml
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from fw_core.strict import Strict
+from fw_core.errors import FilmWeaverError, LineError
+from fw_core.script.formats.yaml_file import read_text
+from fw_core.strict import Strict, first_problem
 from fw_core.weave.checkpoint import Architecture
 from fw_core.weave.hunyuan import defaults
 from fw_core.weave.recipe import Recipe
@@ -24,7 +28,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class StepConfig(Strict):
-    """The noise ranges are the paper's. It gives no shares."""
+    """How a training step fills and noises the caches. The noise ranges are the paper's, which gives no shares."""
 
     with_shot_cache: Share = 0.6
     with_temporal_cache: Share = 0.55
@@ -37,7 +41,7 @@ class StepConfig(Strict):
 
 
 class StillsConfig(Strict):
-    """Chunks of one picture, with keyframes, in the first `steps` and in a `share` of stage 2.
+    """Training on chunks of one picture, with keyframes: in the first `steps`, and in a `share` of stage 2.
 
     They teach a model that starts from nothing whose colour to copy, at a third of the cost of whole chunks.
     """
@@ -48,7 +52,11 @@ class StillsConfig(Strict):
 
 
 class OptimizerConfig(Strict):
-    """With a `muon_rate`, Muon trains the blocks' matrices. Rates warm up, hold, then fall linearly to zero."""
+    """The learning rates and their schedule: they warm up, hold, then fall linearly to zero.
+
+    With a `muon_rate`, Muon trains the blocks' matrices, and otherwise AdamW does. `weight_decay` applies to those
+    matrices under either, and never to biases, norms or the input and output layers.
+    """
 
     adamw_rate: PositiveFloat = 1e-4
     muon_rate: PositiveFloat | None = None
@@ -58,6 +66,8 @@ class OptimizerConfig(Strict):
 
 
 class TrainConfig(Strict):
+    """All that decides a training run."""
+
     out: Path
     dataset: str
     base: str = defaults.BASE
@@ -82,28 +92,63 @@ class TrainConfig(Strict):
 
     @property
     def steps(self) -> int:
+        """The transformer's steps, over all stages."""
         return self.stills.steps + self.stage1_steps + self.stage2_steps
 
     @model_validator(mode="after")
     def _fits_together(self) -> "TrainConfig":
-        demo, recipe = self.dataset == DEMO, self.recipe
-        for_demo = self.architecture or self.codec_steps or self.start_from or self.stills != StillsConfig()
-        fresh = [bool(self.architecture), bool(self.codec_steps)]
-        faults = {
-            "There are no steps. Raise `stage1_steps` or `stage2_steps`.": not self.steps,
-            "Make `batch` a multiple of `micro_batch`.": self.batch % self.micro_batch,
-            "The demo needs `architecture` and `codec_steps`, or else `start_from`.": demo
-            and fresh != [not self.start_from] * 2,
-            "The demo trains every weight, so remove `lora_rank` and `fsdp`.": demo and (self.lora_rank or self.fsdp),
-            "Only the demo takes `architecture`, `codec_steps`, `start_from` and `stills`.": not demo and for_demo,
-            "Captions differ in length, so set `micro_batch` to 1.": not demo and self.micro_batch > 1,
-            "The base predicts velocity. Remove `recipe.prediction`.": not demo and recipe.prediction != "velocity",
-            "`fsdp` is for a full fine-tune with AdamW.": self.fsdp and (self.lora_rank or self.optimizer.muon_rate),
-        }
-        for name in ("shot_noise", "temporal_noise"):
-            least, most = getattr(self.step, name)
-            unseen = not least <= getattr(recipe, name) <= most
-            faults[f"Set `recipe.{name}` from {least} to {most}, as the model will see no other."] = unseen
-        if fault := next((message for message, found in faults.items() if found), None):
-            raise ValueError(fault)
+        for problem in self._problems():
+            raise ValueError(problem)
         return self
+
+    def _problems(self) -> Iterator[str]:
+        """Yields a message for each pair of settings that cannot work together."""
+        if not self.steps:
+            yield "There are no steps. Raise `stage1_steps` or `stage2_steps`."
+        if self.batch % self.micro_batch:
+            yield "Make `batch` a multiple of `micro_batch`."
+        yield from self._demo_problems() if self.dataset == DEMO else self._fine_tune_problems()
+        if self.fsdp and (self.lora_rank or self.optimizer.muon_rate):
+            yield "`fsdp` is for a full fine-tune with AdamW."
+        for name in ("shot_noise", "temporal_noise"):
+            lowest, highest = getattr(self.step, name)
+            if not lowest <= getattr(self.recipe, name) <= highest:
+                yield f"Set `recipe.{name}` from {lowest} to {highest}, as the model will see no other."
+
+    def _demo_problems(self) -> Iterator[str]:
+        from_scratch = self.architecture and self.codec_steps and not self.start_from
+        from_checkpoint = self.start_from and not self.architecture and not self.codec_steps
+        if not (from_scratch or from_checkpoint):
+            yield "The demo needs `architecture` and `codec_steps`, or else `start_from`."
+        if self.lora_rank or self.fsdp:
+            yield "The demo trains every weight, so remove `lora_rank` and `fsdp`."
+
+    def _fine_tune_problems(self) -> Iterator[str]:
+        if self.architecture or self.codec_steps or self.start_from or self.stills != StillsConfig():
+            yield "Only the demo takes `architecture`, `codec_steps`, `start_from` and `stills`."
+        if self.micro_batch > 1:
+            yield "Captions differ in length, so set `micro_batch` to 1."
+        if self.recipe.prediction != "velocity":
+            yield "The base predicts velocity. Remove `recipe.prediction`."
+
+
+def read_config(path: Path) -> TrainConfig:
+    """Reads a training config from a file of standard YAML. An invalid value is refused by its key."""
+    text = read_text(path)
+    try:
+        settings = yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise LineError(str(path), line, f"{error.problem}. Correct the YAML there.") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # an impossible date is a ValueError
+        raise FilmWeaverError(f"{path} is not valid YAML ({error}). Correct it.") from error
+    if not isinstance(settings, dict):
+        keys = ", ".join(TrainConfig.model_fields)
+        raise FilmWeaverError(f"{path} has no `key: value` lines. Its keys are {keys}.")
+    try:
+        return TrainConfig.model_validate(settings)
+    except ValidationError as error:
+        location, problem = first_problem(error)
+        key = ".".join(map(str, location))
+        where = f"{path}, `{key:.80}`" if key else str(path)
+        raise FilmWeaverError(f"{where}: {problem}") from error

@@ -11,7 +11,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.extras import require
 from fw_core.training.config import TrainConfig
 from fw_core.training.dataset import CuratedFootage, Entry
-from fw_core.training.loop import start
+from fw_core.training.loop import start_accelerator
 from fw_core.training.lora import add_lora, lora_weights
 from fw_core.training.samples import write_sample
 from fw_core.training.state import claim_folder
@@ -48,10 +48,12 @@ class FineTune:
     def __init__(self, config: TrainConfig) -> None:
         if config.lora_rank:
             require("A LoRA", peft="peft")
-        self._config, self._footage = config, CuratedFootage(Path(config.dataset))
+        self._config = config
+        self._footage = CuratedFootage(Path(config.dataset))
         if config.stage2_steps and config.step.with_shot_cache and not self._footage.has_shot_caches:
             raise FilmWeaverError(f"No scene in {config.dataset} has two shots, which stage 2 needs. Curate more.")
-        self._main, self._base = start(config).is_main_process, Base(config.base)
+        self._main = start_accelerator(config).is_main_process
+        self._base = Base(config.base)
         claim_folder(config, self._footage.identity)
         self._dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
         # Weights that learn are held in fp32, which under FSDP accelerate sees to.
@@ -86,7 +88,7 @@ class FineTune:
             sampler = DiffusersSampler.of(checkpoint, defaults.STEPS, defaults.SHIFT, dtype=self._dtype)
         backbone = self._base.backbone(self._config.recipe, _Captions(entries), sampler, *entries[0].size)
         prompts = [entry.example.caption for entry in entries]
-        with start(self._config).autocast():
+        with start_accelerator(self._config).autocast():
             write_sample(backbone, prompts, self._config.out, checkpoint.header.trained_steps)
 
     def run(self) -> Path:

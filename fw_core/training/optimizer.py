@@ -1,6 +1,7 @@
-"""Muon for hidden matrices, AdamW for the rest, and their schedule.
+"""The optimisers and their schedule: Muon or AdamW for the hidden matrices, and AdamW for the rest.
 
-`torch.optim.Muon` orthogonalises in bfloat16, which is many times slower on CPUs that lack it, so this one uses fp32.
+`torch.optim.Muon` does not serve here. It refuses convolution kernels, which the demo's codec has, and it
+orthogonalises in bfloat16, which is over ten times slower on a CPU that lacks that type.
 """
 
 from collections import defaultdict
@@ -14,57 +15,84 @@ from fw_core.training.config import OptimizerConfig
 
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Keller Jordan's Newton-Schulz coefficients
 _MOMENTUM = 0.95
+_NEWTON_SCHULZ_STEPS = 5
 _ADAMW_RMS = 0.2  # updates are scaled to AdamW's usual size, so that the two rates are comparable
+_ADAMW_BETAS = (0.9, 0.98)
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """Each of [N, rows, columns] with its singular values brought near 1."""
+    """Brings the singular values of each matrix in [N, rows, columns] near 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalised(matrices.mT).mT
     a, b, c = _QUINTIC
     x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(5):
+    for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
 
 
 class Muon(torch.optim.Optimizer):
+    """Nesterov momentum with orthogonalised updates, in fp32. A kernel is a matrix with a row for each output."""
+
     def __init__(self, parameters: Iterable[Tensor], rate: float, weight_decay: float) -> None:
         super().__init__(parameters, {"lr": rate, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """Updates every weight. Those of one shape are orthogonalised as a batch."""
         for group in self.param_groups:
             by_shape = defaultdict(list)
             for weight in group["params"]:
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                by_shape[weight.shape].append((weight, weight.grad.lerp(momentum, _MOMENTUM).flatten(1)))
-            for pairs in by_shape.values():
-                updates = orthogonalised(torch.stack([direction for _, direction in pairs]))
-                size = group["lr"] * _ADAMW_RMS * max(updates.shape[1:]) ** 0.5
-                for (weight, _), update in zip(pairs, updates, strict=True):
-                    weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.reshape(weight.shape), alpha=size)
+                by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                updates = orthogonalised(torch.stack([self._direction(weight) for weight in weights]))
+                step_size = group["lr"] * _ADAMW_RMS * max(updates.shape[1:]) ** 0.5
+                for weight, update in zip(weights, updates, strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.sub_(update.reshape(weight.shape), alpha=step_size)
+
+    def _direction(self, weight: Any) -> Tensor:
+        """Adds a weight's gradient to its momentum, and gives the Nesterov direction as a matrix."""
+        momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+        momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+        direction: Tensor = weight.grad.lerp(momentum, _MOMENTUM)
+        return direction.flatten(1)
 
 
-def optimizers(
-    model: nn.Module, hidden: Callable[[str], bool], config: OptimizerConfig
-) -> list[tuple[float, torch.optim.Optimizer]]:
-    """Each with its full rate. `hidden` says by name which weights lie between the model's input and output layers."""
+def build_optimizers(
+    model: nn.Module, is_hidden: Callable[[str], bool], config: OptimizerConfig
+) -> list[torch.optim.Optimizer]:
+    """The optimisers that between them train every weight that requires a gradient.
+
+    `is_hidden` says by name which weights lie between the model's input and output layers. Only the matrices among
+    those decay.
+    """
     matrices: list[Tensor] = []
     others: list[Tensor] = []
     for name, weight in model.named_parameters():
-        if weight.requires_grad:
-            (matrices if config.muon_rate and weight.ndim > 1 and hidden(name) else others).append(weight)
-    made: list[tuple[float, torch.optim.Optimizer]] = []
+        if not weight.requires_grad:
+            continue
+        if weight.ndim > 1 and is_hidden(name):
+            matrices.append(weight)
+        else:
+            others.append(weight)
+
+    optimizers: list[torch.optim.Optimizer] = []
+    adamw_groups: list[dict[str, Any]] = []
     if config.muon_rate:
-        made.append((config.muon_rate, Muon(matrices, config.muon_rate, config.weight_decay)))
+        optimizers.append(Muon(matrices, config.muon_rate, config.weight_decay))
+    elif matrices:
+        adamw_groups.append({"params": matrices, "weight_decay": config.weight_decay})
     if others:
-        adamw = torch.optim.AdamW(others, config.adamw_rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-        made.append((config.adamw_rate, adamw))
-    return made
+        adamw_groups.append({"params": others, "weight_decay": 0.0})
+    if adamw_groups:
+        optimizers.append(torch.optim.AdamW(adamw_groups, config.adamw_rate, betas=_ADAMW_BETAS, fused=True))
+    return optimizers
 
 
 def rate_factor(step: int, steps: int, config: OptimizerConfig) -> float:
-    return min((step + 1) / config.warmup_steps, 1.0, (steps - step) / (steps * config.decay_share))
+    """The share of the full learning rate that is used at `step`, of `steps` in all."""
+    warming_up = (step + 1) / config.warmup_steps
+    decaying = (steps - step) / (steps * config.decay_share)
+    return min(warming_up, 1.0, decaying)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from math import ceil
 from typing import Any
 
@@ -105,7 +106,9 @@ def _prepare(denoiser: Denoiser, executor: Any, patcher: Any, shape: Any, *args:
     Keys and values are declared only if they fit beside the whole model. They are no slower to bring in at each step
     than weights are, and need no LoRA applied again.
     """
-    memory, device, network = comfy.model_management, patcher.load_device, patcher.model.diffusion_model
+    memory = comfy.model_management
+    device = patcher.load_device
+    network = patcher.model.diffusion_model
     batch, channels, length, height, width = shape
     for_a_latent = patcher.model.memory_required([batch, channels, 1, height, width])
     extra = denoiser.context_length * PATCH * PATCH / (height * width)
@@ -125,9 +128,12 @@ def _prepare(denoiser: Denoiser, executor: Any, patcher: Any, shape: Any, *args:
 def with_context(model: Any, denoiser: Denoiser) -> Any:
     """A clone of a MODEL whose forward pass is `denoiser`. It serves one chunk."""
 
-    def forward(executor: Any, x: Tensor, timestep: Tensor, context: Tensor, y: Tensor, *rest: Any, **_: Any) -> Tensor:
-        guidance, options = rest[2], rest[8]  # the host passes the arguments of its `forward` by position
-        return denoiser(HostDriver(executor.class_obj, guidance, options), x, timestep, Text(context, y))
+    def forward(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
+        call = signature(executor.original).bind(*args, **kwargs)  # the host passes its arguments by position
+        call.apply_defaults()
+        given = call.arguments
+        driver = HostDriver(executor.class_obj, given["guidance"], given["transformer_options"])
+        return denoiser(driver, given["x"], given["timestep"], Text(given["context"], given["y"]))
 
     def copied(executor: Any, x: Tensor, *rest: Any, **named: Any) -> Any:
         """EasyCache writes its answer into the input, which in fp32 is the very tensor that the host goes on to use."""
@@ -145,12 +151,15 @@ class WeaveSampler:
     """The shared sampler as `fw_core.weave` calls it. `model_identity` is a digest of its MODEL."""
 
     def __init__(self, sampler: HostSampler, model_identity: str, guidance: float | None) -> None:
-        self._sampler, self._guidance = sampler, guidance
-        self.steps, self.identity = sampler.steps, digest("host", model_identity, sampler.identity, guidance)
+        self._sampler = sampler
+        self._guidance = guidance
+        self.steps = sampler.steps
+        self.identity = digest("host", model_identity, sampler.identity, guidance)
 
     def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
         prompt = [[text.tokens, {"pooled_output": text.pooled, "guidance": self._guidance}]]
-        empty, patch = {"samples": torch.zeros_like(noise)}, partial(with_context, denoiser=denoiser)
+        empty = {"samples": torch.zeros_like(noise)}
+        patch = partial(with_context, denoiser=denoiser)
         samples = self._sampler(prompt, prompt, empty, seed, on_step, patch, noise)
         latents: Tensor = self._sampler.experts[0].model.process_latent_in(samples.float())  # the host unscales them
         return latents

@@ -11,9 +11,8 @@ from fw_core.film.caches import ShotCache
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
-from fw_core.script.formats.yaml_file import read_yaml
 from fw_core.store.saved import chosen_manifest, load_film
-from fw_core.training.config import TrainConfig
+from fw_core.training.config import read_config
 from fw_core.training.finetune import FineTune
 from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
@@ -30,7 +29,7 @@ def test_the_node_samples_what_the_trainer_does(server, host, store, curated, tm
         "optimizer": {"adamw_rate": 0.3 if rank else 0.03},
     }
     config = tiny.training_config(curated, tmp_path / "run", batch=1, **options)
-    trainer, name = FineTune(read_yaml(config, TrainConfig)), f"{rank}-{attention}"
+    trainer, name = FineTune(read_config(config)), f"{rank}-{attention}"
 
     def trainers_own(weights):
         """The trainer's live weights, between the text encoder and the VAE that the server also has."""

@@ -1,4 +1,8 @@
-"""Reading YAML or JSON that a person typed into a strict model, with errors that name the line."""
+"""Reading a script's YAML or JSON into a strict model, with errors that name the line.
+
+A script differs from standard YAML in two ways. Every value stays text, so a title of `No` or `1984` is what was typed.
+And there are no tags or anchors, so a prompt may start with `@`, `!` or `&`.
+"""
 
 import json
 import re
@@ -13,13 +17,16 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from fw_core.errors import FilmWeaverError, LineError
-from fw_core.strict import plain_key
+from fw_core.script.formats.yaml_typos import check_scalar, error_at_line
+from fw_core.strict import first_problem, plain_key
 
 Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[int | str]
-MAX_BYTES, MAX_ITEMS, _MAX_NESTING = 4_000_000, 5000, 50
+MAX_BYTES = 4_000_000
+MAX_ITEMS = 5000
+_MAX_NESTING = 50
 _TOO_MANY = f"a list has over {MAX_ITEMS} items. Split the film into parts"
-_CURLY = re.compile("\u201c([^\u201c\u201d]+)\u201d|\u2018([^\u2018]+)\u2019")
+_CURLY_QUOTED = re.compile("\u201c([^\u201c\u201d]+)\u201d|\u2018([^\u2018]+)\u2019")
 # What is in YAML's message or on its line, and what to do about it.
 _HINTS = (
     (["character '\\t'"], "Indent with spaces, not tabs"),
@@ -35,106 +42,72 @@ _HINTS = (
 )
 # With these, YAML notices a fault only on a later line than the one where it began.
 _BEGUN_EARLIER = ("simple key", "quoted scalar", "while parsing a flow")
-_NEXT_ENTRY = re.compile(r"\n( *)(?:- |[\w ]+:(?:\s|$))")
-_KEY_WITHOUT_COLON = re.compile(r"(?:\A(?=prompt )|\n *(?=(?:seconds|seed|take) [\d.]+s? *$))\w+", re.M)
-_PLAINER = {
-    "missing": "This key is missing. Add it.",
-    "model_type": "Write this as `key: value` lines.",
-    "list_type": "Write this as a list, with a dash in front of each item.",
-    "string_type": "This should be text. Put it in quotes.",
-}
+_NOT_BLANK = re.compile(r"\S")
 
 
-def _fault(token: Any, problem: str, before: str = "") -> yaml.MarkedYAMLError:
-    """An error at the line where a token starts, or where its first part, `before`, ends."""
-    line = token.start_mark.line + before.count("\n")
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=yaml.Mark("", 0, line, 0, None, 0))
+class _Composer(yaml.BaseLoader):
+    """Turns text into PyYAML's nodes, and checks each node as it is made."""
 
-
-class _Loader(yaml.BaseLoader):
-    """Leaves every value as text for the model to convert, so a title of `No` or `1984` stays what was typed."""
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._text = text
+        self._ancestors: list[Any] = []
 
     def check_plain(self) -> bool:
-        return self.peek() == "@" or bool(super().check_plain())  # YAML reserves it, but a prompt may start with a name
+        return self.peek() == "@" or bool(super().check_plain())
 
-    def fetch_tag(self) -> None:
-        self.fetch_plain()  # or a first word that starts with ! or & would be dropped
-
-    fetch_anchor = fetch_tag
-
-    def _typed(self, token: Any) -> str:
-        return str(self.buffer[token.start_mark.index : token.end_mark.index])
-
-    def scan_flow_scalar(self, style: Any) -> Any:
-        """A quote that is left open would run on to the next quote, and swallow the shots between."""
-        token: Any = super().scan_flow_scalar(style)
-        if any(len(entry[1]) <= self.indent for entry in _NEXT_ENTRY.finditer(self._typed(token))):
-            raise _fault(token, "this quote is not closed. Close it with a straight quote")
-        return token
-
-    def scan_plain(self) -> Any:
-        """Refuses text that YAML would silently run together or cut short."""
-        key_here = self.possible_simple_keys.get(0)
-        may_be_a_key = key_here is not None and key_here.index == self.index
-        token: Any = super().scan_plain()
-        typed = self._typed(token)
-        runs_into_a_key = "\n" in typed and self.peek() == ":"
-        if may_be_a_key and (runs_into_a_key or (re.match(r"\w+ *\n *- ", typed) and self.indent < 0)):
-            raise _fault(token, "this line has no colon. Write it as `key: value`, such as `prompt: A man runs`")
-        if dash := re.search(r"\n *- ", typed):
-            problem = "this dash is indented too far. Line it up with the others or, if it is text, use quotes"
-            raise _fault(token, problem, typed[: dash.end()])
-        if (key := _KEY_WITHOUT_COLON.search(typed)) and (may_be_a_key or key.start()):
-            raise _fault(token, f"put a colon after `{key[0].strip()}`", typed[: key.end()])
-        if self.peek() == "#":
-            self._refuse_doubtful_comment(token)
-        return token
-
-    def _refuse_doubtful_comment(self, token: Any) -> None:
-        """A `#` that may be part of the text, as in `take #2` or `Room # 5`, would silently cut off the rest."""
-        lost, words = self.prefix(30).splitlines()[0].rstrip("\0"), " " in token.value
-        spaced = re.match(r"#+(\s|$)", lost)
-        if self.line == token.end_mark.line:
-            set_off = self.column - token.end_mark.column > 1
-            comment = bool(spaced) and (set_off or not (words or re.match(r"# \d", lost)))
-        else:  # on a line of its own, it can be text only where the text could go on
-            comment = bool(spaced) or not words or self.column <= self.indent
-        if not comment:
-            problem = (
-                f"YAML takes `{lost}` for a comment. Put the text in quotes or, if it is a comment, "
-                "two spaces before the # and one after"
-            )
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-
-    def fetch_flow_collection_start(self, kind: Any) -> None:
-        if self.flow_level > _MAX_NESTING:  # the scanner slows with each level
-            raise RecursionError
-        super().fetch_flow_collection_start(kind)
+    fetch_tag = fetch_anchor = yaml.BaseLoader.fetch_plain
 
     def compose_node(self, parent: Any, index: Any) -> Any:
+        if len(self._ancestors) > _MAX_NESTING:  # the scanner slows with each level
+            raise RecursionError
         if parent and len(parent.value) >= MAX_ITEMS:
-            raise yaml.MarkedYAMLError(problem=_TOO_MANY, problem_mark=parent.start_mark)
-        return super().compose_node(parent, index)
+            raise error_at_line(parent.start_mark.line, _TOO_MANY)
+        self._ancestors.append(parent)
+        node = super().compose_node(parent, index)
+        if isinstance(node, yaml.ScalarNode):
+            blocks = [one for one in self._ancestors if one and not one.flow_style]
+            indent = blocks[-1].start_mark.column if blocks else -1
+            check_scalar(self._text, node, indent, in_brackets=bool(parent and parent.flow_style))
+        self._ancestors.pop()
+        return node
 
-    def construct_scalar(self, node: Any) -> Any:
-        if node.style is not None:
-            return super().construct_scalar(node)
-        quoted = _CURLY.fullmatch(node.value)  # word processors turn straight quotes into these
-        return None if node.value in ("null", "~") else quoted[1] or quoted[2] if quoted else node.value
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                problem = f"`{key.value}` is given twice. Remove one, or start a new item with a dash"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+def _scalar_value(node: yaml.ScalarNode) -> str | None:
+    text: str = node.value
+    if node.style is not None:
+        return text
+    if text in ("null", "~"):
+        return None
+    if quoted := _CURLY_QUOTED.fullmatch(text):  # word processors turn straight quotes into these
+        return quoted[1] or quoted[2]
+    return text
+
+
+def _node_value(node: Any) -> Any:
+    """The text, list or dict that a node stands for. A key that is given twice is refused."""
+    if isinstance(node, yaml.ScalarNode):
+        return _scalar_value(node)
+    if isinstance(node, yaml.SequenceNode):
+        return [_node_value(item) for item in node.value]
+    mapping = {}
+    for key_node, value_node in node.value:
+        line = key_node.start_mark.line
+        if not isinstance(key_node, yaml.ScalarNode):
+            raise error_at_line(line, "this key is in brackets. Put text that starts with a bracket in quotes")
+        key = _scalar_value(key_node)
+        if key in mapping:
+            raise error_at_line(line, f"`{key_node.value}` is given twice. Remove one, or start a new item with a dash")
+        mapping[key] = _node_value(value_node)
+    return mapping
 
 
 @dataclass(frozen=True)
 class Document:
-    """`data` is what `text` holds. `text` starts at line `first_line` of the file called `name`."""
+    """Parsed YAML or JSON that can still find the line of each value.
+
+    `data` is what `text` holds. `text` starts at line `first_line` of the file called `name`.
+    """
 
     name: str
     text: str
@@ -143,61 +116,76 @@ class Document:
 
     @cached_property
     def _root(self) -> Any:
-        """JSON is read as YAML too, but only to find places in it."""
+        """The root node, or None if there is none. JSON is read as YAML too, but only to find places in it."""
         try:
-            return _Loader(self.text.replace("\t", " ")).get_single_node()
-        except yaml.YAMLError:
+            return _Composer(self.text.replace("\t", " ")).get_single_node()
+        except (yaml.YAMLError, RecursionError):
             return None
 
-    def nodes(self, location: Location) -> list[Any]:
-        """The root, then the key (or item) and the value at each step, as far as the text has them."""
-        found = [self._root] if self._root else []
-        for step in location if found else ():
-            node = found[-1]
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-                found += [node.value[step]] * 2
-            elif isinstance(node, yaml.MappingNode):
-                found += next((pair for pair in node.value if plain_key(pair[0].value) == plain_key(step)), ())
-        return found
+    def _find(self, location: Location) -> tuple[Any, Any]:
+        """The key's node and the value's at a location, or as near to it as the text has them.
+
+        The root, and an item of a list, are their own keys.
+        """
+        key = value = self._root
+        for step in location:
+            if isinstance(value, yaml.SequenceNode) and isinstance(step, int) and step < len(value.value):
+                key = value = value.value[step]
+            elif isinstance(value, yaml.MappingNode):
+                matching = (pair for pair in value.value if plain_key(pair[0].value) == plain_key(step))
+                key, value = next(matching, (key, value))
+        return key, value
 
     def error(self, location: Location, problem: str) -> FilmWeaverError:
-        line = self.first_line + sum(node.start_mark.line for node in self.nodes(location)[-2:][:1])
+        """An error that names the line and the keys of a location."""
+        key, _ = self._find(location)
+        line = self.first_line + (key.start_mark.line if key else 0)
         path = ".".join(step for step in location if isinstance(step, str))
         return LineError(self.name, line, problem, path)
 
     def lines(self, *locations: Location) -> tuple[int, int]:
         """The first line of what is at the first location, and the last line of what is at the last."""
-        first, last = self.nodes(locations[0]), self.nodes(locations[-1])
-        if not first:
+        if self._root is None:
             return self.first_line, self.first_line + self.text.count("\n")
-        start = first[-1].start_mark
-        below = self.text[start.index : last[-1].end_mark.index].rstrip().count("\n")
-        return self.first_line + start.line, self.first_line + start.line + below
+        _, first = self._find(locations[0])
+        _, last = self._find(locations[-1])
+        start_line = self.first_line + first.start_mark.line
+        spanned = self.text[first.start_mark.index : last.end_mark.index].rstrip()
+        return start_line, start_line + spanned.count("\n")
 
     def validated(self, model: type[Model]) -> Model:
+        """The data as an instance of `model`. An invalid value is refused by its line."""
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
-            first = error.errors()[0]
-            location = (*first["loc"], first["ctx"]["key"]) if first["type"] == "key" else first["loc"]
-            problem = _PLAINER.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+            location, problem = first_problem(error)
             raise self.error(location, problem) from error
 
 
+def _explained(name: str, text: str, error: yaml.MarkedYAMLError) -> LineError:
+    """PyYAML's error at the line where the mistake began, with a hint at what to do."""
+    begun_earlier = any(sign in (error.context or "") for sign in _BEGUN_EARLIER)
+    mark = error.context_mark if begun_earlier else error.problem_mark
+    line = mark.line if mark else 0
+    typed = "".join(text.splitlines()[line : line + 1])
+    evidence = f"{error.context} {error.problem} {typed}"
+    for signs, advice in _HINTS:
+        if all(sign in evidence for sign in signs):
+            return LineError(name, line + 1, f"{error.problem}. {advice}.")
+    return LineError(name, line + 1, f"{error.problem}.")
+
+
 def parse_yaml(name: str, text: str) -> Document:
+    """Parses a script's YAML. `name` is what errors call the file."""
     text = text.replace("\u00a0", " ")  # which pasting from a web page brings
-    dashes = Counter(re.findall(r"^( *)- ", text, re.M))
-    if dashes and dashes[min(dashes)] > MAX_ITEMS:  # the loader takes seconds to get that far
+    dashes_by_indent = Counter(re.findall(r"^( *)- ", text, re.M))
+    if dashes_by_indent and dashes_by_indent[min(dashes_by_indent)] > MAX_ITEMS:  # PyYAML takes seconds to get that far
         raise FilmWeaverError(f"{name}: {_TOO_MANY}.")
     try:
-        return Document(name, text, _Loader(text).get_single_data())
+        root = _Composer(text).get_single_node()
+        return Document(name, text, _node_value(root) if root else None)
     except yaml.MarkedYAMLError as error:
-        begun_earlier = any(sign in (error.context or "") for sign in _BEGUN_EARLIER)
-        mark = error.context_mark if begun_earlier else error.problem_mark
-        line = mark.line if mark else 0
-        seen = f"{error.context} {error.problem} {text.splitlines()[line : line + 1] or ''}"
-        hint = next((f". {advice}" for signs, advice in _HINTS if all(sign in seen for sign in signs)), "")
-        raise LineError(name, line + 1, f"{error.problem}{hint}.") from error
+        raise _explained(name, text, error) from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise LineError(name, line, "there is an unprintable character. Remove it.") from error
@@ -206,9 +194,9 @@ def parse_yaml(name: str, text: str) -> Document:
 
 
 def parse_json(name: str, text: str) -> list[Document]:
-    """Each of the values that follow one another, as in JSON Lines."""
+    """Parses each of the JSON values that follow one another in the text, as in JSON Lines."""
 
-    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         seen = set()
         for key, _ in pairs:
             if key in seen:
@@ -216,9 +204,11 @@ def parse_json(name: str, text: str) -> list[Document]:
             seen.add(key)
         return dict(pairs)
 
-    decoder, documents = json.JSONDecoder(object_pairs_hook=once_each, strict=False), list[Document]()
-    end, line, counted, value = 0, 1, 0, re.compile(r"\S")
-    while found := value.search(text, end):
+    decoder = json.JSONDecoder(object_pairs_hook=refuse_repeated_keys, strict=False)
+    documents: list[Document] = []
+    line = 1
+    previous_start = end = 0
+    while found := _NOT_BLANK.search(text, end):
         try:
             data, end = decoder.raw_decode(text, found.start())
         except json.JSONDecodeError as error:
@@ -228,12 +218,14 @@ def parse_json(name: str, text: str) -> list[Document]:
             raise FilmWeaverError(f"{name} is nested too deeply. Check that it is the right file.") from error
         if len(documents) == MAX_ITEMS:
             raise FilmWeaverError(f"{name} holds over {MAX_ITEMS} films. Split it.")
-        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        line += text.count("\n", previous_start, found.start())
+        previous_start = found.start()
         documents.append(Document(name, text[found.start() : end], data, line))
     return documents
 
 
 def read_text(path: Path) -> str:
+    """Reads a text file of at most `MAX_BYTES`, in UTF-8, UTF-16 or UTF-32."""
     if path.stat().st_size > MAX_BYTES:
         raise FilmWeaverError(f"{path} is over {MAX_BYTES // 10**6} MB. Check that it is the right file, or split it.")
     data = path.read_bytes()
@@ -241,10 +233,3 @@ def read_text(path: Path) -> str:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise FilmWeaverError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-
-
-def read_yaml(path: Path, model: type[Model]) -> Model:
-    document = parse_yaml(str(path), read_text(path))
-    if not isinstance(document.data, dict):
-        raise FilmWeaverError(f"{path} has no `key: value` lines. Its keys are {', '.join(model.model_fields)}.")
-    return document.validated(model)

@@ -56,6 +56,16 @@ def test_the_two_aesthetic_scales_are_the_head_on_raw_and_on_unit_embeddings():
     assert quality.aesthetic_scores(torch.tensor([[3.0, 4.0], [0.0, 2.0]]), head) == pytest.approx((3.5, 3.2))
 
 
+def test_the_aesthetic_head_is_read_by_its_tensors_names(tmp_path):
+    weight, bias = torch.arange(768.0)[None], torch.tensor([4.0])
+    torch.save({"bias": bias, "weight": weight, "scale": torch.tensor([9.0])}, tmp_path / "head.pth")
+    torch.testing.assert_close(quality.load_head(tmp_path / "head.pth"), (weight, bias))
+    for other in ({"gain": weight, "offset": bias}, {"weight": weight[:, :512].clone(), "bias": bias}):
+        torch.save(other, tmp_path / "other.pth")
+        with pytest.raises(ValueError, match="not LAION's linear head"):
+            quality.load_head(tmp_path / "other.pth")
+
+
 def test_aesthetics_of_real_footage_is_what_open_clips_own_preprocessing_gives():
     path = PACK.parent / "shared" / "data" / "aesthetic" / quality.HEAD_FILE
     if not path.exists():

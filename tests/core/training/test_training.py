@@ -10,9 +10,9 @@ from fw_core.demo.backbone import BUILT_IN
 from fw_core.demo.footage import demo_footage
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
-from fw_core.script.formats.yaml_file import read_yaml
-from fw_core.training.config import StepConfig, TrainConfig
+from fw_core.training.config import StepConfig, TrainConfig, read_config
 from fw_core.training.examples import Examples, Slots, slots_at
+from fw_core.training.loop import fit
 from fw_core.training.optimizer import orthogonalised
 from fw_core.training.step import TrainingStep, with_negatives
 from fw_core.weave.checkpoint import Checkpoint
@@ -74,7 +74,7 @@ def test_what_the_model_is_shown_has_the_configs_negatives_and_noise(config):
 
 @pytest.mark.parametrize("name", ["demo", "lora", "paper"])
 def test_each_shipped_recipe_is_valid(name):
-    config = read_yaml(PACK / "samples" / f"train_{name}.yaml", TrainConfig)
+    config = read_config(PACK / "samples" / f"train_{name}.yaml")
     assert name != "paper" or (config.batch, config.stage1_steps, config.stage2_steps) == (16, 10_000, 10_000)
 
 
@@ -85,12 +85,45 @@ def test_each_shipped_recipe_is_valid(name):
         ("micro_batch: 2", "set `micro_batch` to 1"),
         ("step: {shot_noise: [0, 0]}", "Set `recipe.shot_noise` from 0 to 0"),
         ("codec_steps: 9", "Only the demo"),
+        ("optimizer: {weight_decay: -1}", "`optimizer.weight_decay`: Input should be greater"),
+        ("seed: *unknown", "line 5: found undefined alias"),
+        ("seed: 2024-13-45", "not valid YAML"),
     ],
 )
 def test_a_config_that_cannot_work_is_refused(tmp_path, line, message):
     (tmp_path / "train.yaml").write_text(f"out: a\ndataset: b\nstage1_steps: 1\nstage2_steps: 1\n{line}")
     with pytest.raises(FilmWeaverError, match=message):
-        read_yaml(tmp_path / "train.yaml", TrainConfig)
+        read_config(tmp_path / "train.yaml")
+
+
+def test_a_config_may_use_anchors_and_merge_keys(tmp_path):
+    text = """
+out: a
+dataset: b
+stage1_steps: &steps 30
+stage2_steps: *steps
+optimizer:
+  <<: {adamw_rate: 1e-5, warmup_steps: 7}
+  warmup_steps: *steps
+"""
+    (tmp_path / "train.yaml").write_text(text)
+    config = read_config(tmp_path / "train.yaml")
+    assert (config.steps, config.optimizer.adamw_rate, config.optimizer.warmup_steps) == (60, 0.00001, 30)
+
+
+@pytest.mark.parametrize("muon_rate", [None, 0.1], ids=["adamw", "muon"])
+def test_weight_decay_shrinks_the_hidden_matrices_and_nothing_else(tmp_path, muon_rate):
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+    for weight in model.parameters():
+        torch.nn.init.ones_(weight)
+    optimizer = {"adamw_rate": 0.1, "muon_rate": muon_rate, "weight_decay": 0.5, "warmup_steps": 2}
+
+    def no_gradient(model, step, rng):
+        return 0 * model(torch.ones(2)).sum(), "none"
+
+    fit("model", model, no_gradient, lambda name: name.startswith("1."), 1, short_run(tmp_path, optimizer=optimizer))
+    # Half way through the warm-up the rate is 0.05, so a weight loses 0.05 * 0.5 of itself.
+    assert [weight.mean().item() for weight in model.parameters()] == pytest.approx([1, 1, 0.975, 1])
 
 
 def test_negatives_replace_keyframes_but_never_all_of_them():
