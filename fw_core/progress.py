@@ -1,4 +1,4 @@
-"""How long work reports on itself. A host cancels it by raising from the callback."""
+"""Progress callbacks for slow work. A host cancels the work by raising from the callback."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -8,10 +8,11 @@ Progress = Callable[[int, int], None]  # done, total
 
 
 def silent(done: int, total: int) -> None:
-    """For callers that show no progress."""
+    """A `Progress` that shows nothing."""
 
 
 def reported(items: Iterable[Item], total: int, progress: Progress) -> Iterator[Item]:
+    """Yields the items, and reports before each one and after the last."""
     for done, item in enumerate(items):
         progress(min(done, total), total)
         yield item
@@ -19,5 +20,5 @@ def reported(items: Iterable[Item], total: int, progress: Progress) -> Iterator[
 
 
 def part_of(progress: Progress, before: int, size: int, total: int) -> Progress:
-    """For a job that is `size` of a larger one's `total`, with `before` done ahead of it."""
+    """A `Progress` for one part of a larger job, which covers `size` of its `total` and starts at `before`."""
     return lambda done, own_total: progress(before + size * done // max(own_total, 1), total)

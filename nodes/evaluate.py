@@ -1,4 +1,4 @@
-"""FW Evaluate Film."""
+"""FW Evaluate Film, which scores a film and writes a report."""
 
 import json
 import os
@@ -18,10 +18,13 @@ from .host import CATEGORY, ProgressBar, StoreNode, check_cancel, home, open_sto
 from .report import download, location, preview_file, report
 
 # Never widgets, or a stranger's workflow could send the film, and the key, wherever it liked.
-_ENDPOINT, _CAPTIONER = "FILMWEAVER_ENDPOINT", "FILMWEAVER_CAPTIONER"
+_ENDPOINT_VARIABLE = "FILMWEAVER_ENDPOINT"
+_CAPTIONER_VARIABLE = "FILMWEAVER_CAPTIONER"
 
 
 class FWEvaluateFilm(StoreNode):
+    """Scores a film, and flags its weakest shot."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -49,23 +52,25 @@ class FWEvaluateFilm(StoreNode):
         from fw_core.evaluation.report import facts, write_report
         from fw_core.vision.captioner import named_captioner
 
-        store, film, head = open_store(), edges.wired("film", film, Film), folder_paths.get_full_path(FOLDER, HEAD_FILE)
-        captioner = named_captioner(
-            os.environ.get(_ENDPOINT), os.environ.get(_CAPTIONER), home() / "replies", check_cancel
-        )
+        film = edges.wired("film", film, Film)
+        store = open_store()
+        endpoint = os.environ.get(_ENDPOINT_VARIABLE)
+        captioner = named_captioner(endpoint, os.environ.get(_CAPTIONER_VARIABLE), home() / "replies", check_cancel)
         finder = EndpointFinder(captioner) if captioner else LocalFinder()
-        result = Evaluator(load_chosen(clip_model), finder, head and Path(head)).evaluate(
-            store, film, "", ProgressBar()
-        )
+        head = folder_paths.get_full_path(FOLDER, HEAD_FILE)
+        evaluator = Evaluator(load_chosen(clip_model), finder, Path(head) if head else None)
+        result = evaluator.evaluate(store, film, progress=ProgressBar())
         output = folder_paths.get_output_directory()
         folder, name, counter, _, _ = folder_paths.get_save_image_path("filmweaver/evaluation", output)
         path = Path(folder) / f"{name}_{counter:05}_.html"
         write_report(path, [result])
 
-        weakest, shown = result.weakest, facts(result)
+        weakest = result.weakest
+        shown = facts(result)
         lines = [f"The weakest is shot {weakest.number}. {weakest.why_weak}" if weakest else "No shot stands out"]
         lines += [f"{METRICS[name]}: {value:.4g}" for name, value in result.metrics.items() if value is not None]
-        lines += [f"Not measured: {len(result.not_measured)}, for reasons in the report"] * bool(result.not_measured)
+        if result.not_measured:
+            lines.append(f"Not measured: {len(result.not_measured)}, for reasons in the report")
         if weakest:
             shown["flag"] = {
                 "clip": location(preview_file(store, film.shot(weakest.number).shot)),

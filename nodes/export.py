@@ -1,4 +1,4 @@
-"""FW Export Film."""
+"""FW Export Film, which saves a film as files for viewers and editors."""
 
 import json
 from pathlib import Path
@@ -30,27 +30,31 @@ _written = Written()
 
 def _tags(hidden: Any) -> dict[str, str]:
     """The workflow and the prompt, so that dropping the video on ComfyUI opens them."""
-    found = {} if args.disable_metadata else {**(hidden.extra_pnginfo or {}), "prompt": hidden.prompt}
+    if args.disable_metadata:
+        return {}
+    found = {**(hidden.extra_pnginfo or {}), "prompt": hidden.prompt}
     return {name: json.dumps(value) for name, value in found.items() if value is not None}
 
 
-def _playable(store: Store, shots: list[Shot], form: Format, video: Path) -> Path:
-    """A file of the film that a browser can play, which it cannot if that is ProRes."""
+def _playable(store: Store, shots: list[Shot], video_format: Format, video: Path) -> Path:
+    """A file of the film that a browser can play: the video itself, or for ProRes an MP4 in the store."""
     if video.suffix != SUFFIXES["prores"]:
         return video
-    key = digest("whole film", [preview_keys(shot) for shot in shots], str(form))
-    return store.keep("mp4", key, lambda draft: export(store, shots, draft, "mp4", ProgressBar(), form))
+    key = digest("whole film", [preview_keys(shot) for shot in shots], str(video_format))
+    return store.keep("mp4", key, lambda draft: export(store, shots, draft, "mp4", ProgressBar(), video_format))
 
 
 class FWExportFilm(io.ComfyNode):
+    """Saves a film as one video, and if asked as a timeline and a contact sheet."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        rare = {"default": 0, "min": 0, "optional": True, "advanced": True}
+        advanced = {"default": 0, "min": 0, "optional": True, "advanced": True}
         side = {
             "max": MAX_SIDE,
             "step": 2,
             "tooltip": "With 0, that of the largest shot of the film's usual shape.",
-            **rare,
+            **advanced,
         }
         return io.Schema(
             node_id="FWExportFilm",
@@ -71,7 +75,7 @@ class FWExportFilm(io.ComfyNode):
                 io.Int.Input("width", **side),
                 io.Int.Input("height", **side),
                 io.Float.Input(
-                    "fps", max=MAX_FPS, step=1, round=0.001, tooltip="With 0, the rate of most of the film.", **rare
+                    "fps", max=MAX_FPS, step=1, round=0.001, tooltip="With 0, the rate of most of the film.", **advanced
                 ),
                 io.Boolean.Input(
                     "timeline",
@@ -90,11 +94,12 @@ class FWExportFilm(io.ComfyNode):
 
     @classmethod
     def validate_inputs(cls, timeline: bool | None = False, filename_prefix: str | None = None) -> bool | str:
-        """So that a missing package or a bad name stops the queue before the film is sampled."""
+        """Stops the queue for a missing package or a bad name, before the film is sampled."""
         return edges.checked(lambda: (checked_prefix(filename_prefix or ""), Delivery(timeline=bool(timeline))))
 
     @classmethod
     def fingerprint_inputs(cls, filename_prefix: str | None = DEFAULT_PREFIX, **_: Any) -> Any:
+        """Changes if the store is replaced or an exported file is deleted, so that the node runs again."""
         return [open_store().id, _written.losses(filename_prefix)]
 
     @classmethod
@@ -110,25 +115,36 @@ class FWExportFilm(io.ComfyNode):
         contact_sheet: bool = False,
     ) -> io.NodeOutput:
         shots = [keyed.shot for keyed in edges.wired("film", film, Film).shots]
-        form = film_format(shots, width, height, fps)
+        video_format = film_format(shots, width, height, fps)
         folder, name, counter, _, _ = folder_paths.get_save_image_path(
-            checked_prefix(filename_prefix), folder_paths.get_output_directory(), form.width, form.height
+            checked_prefix(filename_prefix),
+            folder_paths.get_output_directory(),
+            video_format.width,
+            video_format.height,
         )
-        stem, delivery = Path(folder) / f"{name}_{counter:05}_", Delivery(format, timeline, contact_sheet)
+        stem = Path(folder) / f"{name}_{counter:05}_"
+        delivery = Delivery(format, timeline, contact_sheet)
         store = open_store()
-        paths = delivery.write(store, shots, form, stem, ProgressBar(), _tags(cls.hidden))
-        video, (_, *starts, frames) = paths.pop("video"), cuts(shots, form.fps)
-        lines = [f"{counted(len(shots), 'shot')}, {float(frames / form.fps):.4g} s, {form}", f"Saved as {video.name}"]
+        paths = delivery.write(store, shots, video_format, stem, ProgressBar(), _tags(cls.hidden))
+        video = paths.pop("video")
+        _, *starts, frames = cuts(shots, video_format.fps)
+        lines = [
+            f"{counted(len(shots), 'shot')}, {float(frames / video_format.fps):.4g} s, {video_format}",
+            f"Saved as {video.name}",
+        ]
         lines += [path.relative_to(folder).as_posix() for path in paths.values()]
         files = {"file": location(video)} | {name: location(path) for name, path in paths.items()}
-        playable = _playable(store, shots, form, video)
-        edit = [paths["otio"].parent] if "otio" in paths else []
-        _written.add(
-            filename_prefix, [video, playable, *paths.values(), *(one for made in edit for one in made.iterdir())]
-        )
+        playable = _playable(store, shots, video_format, video)
+        _written.add(filename_prefix, [video, playable, *paths.values()])
         downloads = [download("the film", video)]
-        downloads += [download("the contact sheet", paths["contact_sheet"])] if contact_sheet else []
-        downloads += [download("the edit folder", made) for made in edit]
+        if contact_sheet:
+            downloads.append(download("the contact sheet", paths["contact_sheet"]))
+        if timeline:
+            edit_folder = paths["otio"].parent
+            _written.add(filename_prefix, edit_folder.iterdir())
+            downloads.append(download("the edit folder", edit_folder))
         facts: dict[str, Any] = {"shots": len(shots), "frames": frames, "cuts": starts, **files}
-        ui = report(lines, notices=delivery.notices(form), plays=location(playable), downloads=downloads, **facts)
+        ui = report(
+            lines, notices=delivery.notices(video_format), plays=location(playable), downloads=downloads, **facts
+        )
         return io.NodeOutput(InputImpl.VideoFromFile(str(video)), ui=ui)

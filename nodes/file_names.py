@@ -10,6 +10,7 @@ DEFAULT_PREFIX = "filmweaver/film"
 
 
 def _dated(pattern: re.Match[str]) -> str:
+    """Writes out a `%date:...%` pattern for the present moment."""
     now = datetime.now()
     numbers = {"y": now.year, "M": now.month, "d": now.day, "h": now.hour, "m": now.minute, "s": now.second}
 
@@ -24,6 +25,7 @@ def checked_prefix(prefix: str) -> str:
     """The prefix with `%date:yyyy-MM-dd%` written out, and each part made a name that any system takes."""
     dated = re.sub("%date:([^%]+)%", _dated, str(prefix).strip())
     parts = re.split(r"[/\\]", dated or DEFAULT_PREFIX)
-    if ".." in parts or not parts[0] or re.fullmatch("[a-zA-Z]:", parts[0]):
+    is_absolute = not parts[0] or re.fullmatch("[a-zA-Z]:", parts[0])
+    if is_absolute or ".." in parts:
         raise FilmWeaverError(f"`filename_prefix` is {prefix:.200}. Give a name inside the output folder.")
     return "/".join(safe_name(part) for part in parts if part.strip(" .")) or DEFAULT_PREFIX

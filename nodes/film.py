@@ -32,6 +32,8 @@ def _shot_report(store: Store, film: Film, number: int, **shown: Any) -> dict[st
 
 
 class FWAppendShot(StoreNode):
+    """Adds a shot or a video to a film, at its end or in place of a shot."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -59,7 +61,8 @@ class FWAppendShot(StoreNode):
 
     @classmethod
     def execute(cls, shot: Any, film: Film | None = None, replace: int = 0) -> io.NodeOutput:
-        store, film = open_store(), edges.if_wired("film", film, Film) or Film()
+        store = open_store()
+        film = edges.if_wired("film", film, Film) or Film()
         if isinstance(shot, Input.Video):
             shot = as_shot(store, edges.stored_video(store, shot))
         keyed = with_keyframes(store, edges.wired("shot", shot, Shot), ProgressBar())
@@ -68,6 +71,8 @@ class FWAppendShot(StoreNode):
 
 
 class FWPickShot(StoreNode):
+    """Gives one shot of a film, with its video and its keyframes."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -89,7 +94,8 @@ class FWPickShot(StoreNode):
 
     @classmethod
     def execute(cls, film: Film, number: int) -> io.NodeOutput:
-        store, keyed = open_store(), edges.wired("film", film, Film).shot(number)
+        store = open_store()
+        keyed = edges.wired("film", film, Film).shot(number)
         path = preview_file(store, keyed.shot)
         keyframes = to_floats([store.image(image) for _, image in keyed.keyframes])
         ui = _shot_report(store, film, number, plays=location(path))
@@ -97,6 +103,8 @@ class FWPickShot(StoreNode):
 
 
 class FWImportFootage(StoreNode):
+    """Splits a video at its cuts, and adds the shots to a film."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -115,7 +123,9 @@ class FWImportFootage(StoreNode):
     @classmethod
     def execute(cls, video: Any, film: Film | None = None) -> io.NodeOutput:
         require_splitter()
-        store, before, bar = open_store(), edges.if_wired("film", film, Film) or Film(), ProgressBar()
+        store = open_store()
+        before = edges.if_wired("film", film, Film) or Film()
+        bar = ProgressBar()
         shots = split_footage(store, edges.stored_video(store, edges.wired("video", video, Input.Video)), bar)
         film = Film((*before.shots, *shots))
         found = cuts([keyed.shot for keyed in shots], shots[0].shot.format.fps)[1:-1]

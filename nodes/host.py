@@ -15,10 +15,12 @@ CATEGORY = "FilmWeaver"
 
 
 def home() -> Path:
+    """The pack's folder in the host's output folder."""
     return Path(folder_paths.get_output_directory()) / "filmweaver"
 
 
 def open_store() -> Store:
+    """Opens the store that all the nodes share."""
     return Store(home() / "store")
 
 
@@ -29,6 +31,7 @@ def is_stock(node_type: str) -> bool:
 
 
 def check_cancel() -> None:
+    """Raises the host's own exception if Cancel has been pressed."""
     comfy.model_management.throw_exception_if_processing_interrupted()
 
 
@@ -54,4 +57,5 @@ class StoreNode(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **_: Any) -> Any:
+        """Changes when the store's entries may be gone."""
         return open_store().id

@@ -24,7 +24,10 @@ _written = Written()
 
 
 def _folder(name: str) -> Path:
-    """The folder of just that name, as one that was copied in may have, or else the one that saving would make."""
+    """The folder of the film with this name.
+
+    It is one with exactly that name, as one that was copied in may have, or else the one that saving would make.
+    """
     if not name.strip():
         raise FilmWeaverError("The film has no name. Give it one.")
     folders = {folder.name: folder for folder in (home() / FILMS).glob("*")}
@@ -33,6 +36,7 @@ def _folder(name: str) -> Path:
 
 
 def _saved_folder(name: str | None) -> Path:
+    """The folder of the film with this name, which must have been saved."""
     if not name or not str(name).strip():
         raise FilmWeaverError("No film is chosen. Save one with FW Save Film, press R, and choose it from the list.")
     if not manifests(folder := _folder(str(name))):
@@ -46,6 +50,8 @@ def _saved_names() -> list[str]:
 
 
 class FWSaveFilm(io.ComfyNode):
+    """Saves a film as a new version in its own folder."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -65,18 +71,22 @@ class FWSaveFilm(io.ComfyNode):
 
     @classmethod
     def validate_inputs(cls, name: str | None = None) -> bool | str:
+        """Stops the queue for an empty name. None is a name that is wired in."""
         return edges.checked(lambda: name is None or _folder(str(name)))
 
     @classmethod
     def fingerprint_inputs(cls, name: str | None = None, **_: Any) -> Any:
+        """Changes if the store is replaced or a saved file is deleted, so that the node runs again."""
         return [open_store().id, _written.losses(name)]
 
     @classmethod
     def execute(cls, film: Film, name: str) -> io.NodeOutput:
-        store, folder = open_store(), _folder(name)
+        store = open_store()
+        folder = _folder(name)
         version = save_film(store, edges.wired("film", film, Film), folder, ProgressBar())
         _written.add(name, (path for path in folder.rglob("*") if path.is_file()))
-        place, used = folder.relative_to(folder_paths.get_output_directory()).as_posix(), usage(store)
+        place = folder.relative_to(folder_paths.get_output_directory()).as_posix()
+        used = usage(store)
         lines = [f"Saved {counted(len(film.shots), 'shot')} as version {version}", f"output/{place}", str(used)]
         return io.NodeOutput(
             film, ui=report(lines, notices=used.notices, name=folder.name, version=version, store_bytes=used.total)
@@ -84,6 +94,8 @@ class FWSaveFilm(io.ComfyNode):
 
 
 class FWLoadFilm(io.ComfyNode):
+    """Loads a version of a saved film into the store."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -113,15 +125,23 @@ class FWLoadFilm(io.ComfyNode):
 
     @classmethod
     def validate_inputs(cls, name: str | None = "") -> bool | str:
-        """The name as it was typed to save it will do, as well as its folder's. None may be a name that is wired in."""
+        """Stops the queue if no film has that name.
+
+        The name as it was typed to save it will do, as well as its folder's. None may be a name that is wired in.
+        """
         return edges.checked(lambda: name is None or _saved_folder(name))
 
     @classmethod
     def fingerprint_inputs(cls, name: str | None = None, **_: Any) -> Any:
-        return [open_store().id, *map(file_digest, manifests(_folder(name)))] if name else float("nan")
+        """Changes with the store and with the film's manifests."""
+        if not name:
+            return float("nan")  # which equals nothing, so the node always runs
+        return [open_store().id, *map(file_digest, manifests(_folder(name)))]
 
     @classmethod
     def execute(cls, name: str | None = None, version: int = 0) -> io.NodeOutput:
-        store, folder = open_store(), _saved_folder(name)
-        film, latest = load_film(store, chosen_manifest(folder, version), ProgressBar()), max(versions(folder))
+        store = open_store()
+        folder = _saved_folder(name)
+        film = load_film(store, chosen_manifest(folder, version), ProgressBar())
+        latest = max(versions(folder))
         return io.NodeOutput(film, ui=film_report(store, film, 1, f"Version {version or latest} of {latest}"))

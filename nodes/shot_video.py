@@ -12,11 +12,12 @@ from .host import check_cancel
 
 
 class ShotVideo(InputImpl.VideoFromFile):
-    """Its file is written on first use, since that is large and most VIDEO outputs are never wired."""
+    """A VIDEO whose file is written on first use, since that is large and most such outputs are never wired."""
 
     def __init__(self, store: Store, shot: Shot) -> None:
         super().__init__(str(store.path("movies", lossless_key(shot))))
-        self.store, self.shot = store, shot
+        self.store = store
+        self.shot = shot
 
     def __getattribute__(self, name: str) -> Any:
         # By the host's own list of methods, which grows from release to release.
@@ -25,6 +26,9 @@ class ShotVideo(InputImpl.VideoFromFile):
         return super().__getattribute__(name)
 
     def save_to(self, path: Any, format: Any = "auto", codec: Any = "auto", *rest: Any, **named: Any) -> Any:
-        """Left to choose, the host would copy the lossless stream into an MP4 that no browser plays."""
+        """Saves the video, by default as H.264.
+
+        Left to choose, the host would copy the lossless stream into an MP4 that no browser plays.
+        """
         codec = Types.VideoCodec.H264 if codec == "auto" else codec
         return super().save_to(path, Types.VideoContainer(format), codec, *rest, **named)

@@ -13,6 +13,7 @@ class Written:
         self._losses: Counter[str | None] = Counter()
 
     def add(self, name: str, paths: Iterable[Path]) -> None:
+        """Notes files that were written under a name."""
         for path in paths:
             self._paths[name].add(path)
             self._paths[None].add(path)  # a name that is wired in is unknown when the host asks

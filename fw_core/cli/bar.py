@@ -10,6 +10,7 @@ from fw_core.progress import Progress
 
 @contextmanager
 def bar(name: str, unit: str) -> Iterator[Progress]:
+    """Shows a bar for as long as the block runs, and gives the `Progress` that moves it."""
     with tqdm(desc=name, unit=unit, leave=False, disable=None) as shown:
 
         def progress(done: int, total: int) -> None:

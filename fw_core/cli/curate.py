@@ -1,4 +1,4 @@
-"""`filmweaver curate`."""
+"""`filmweaver curate`: makes a training dataset from videos."""
 
 import sys
 from argparse import Namespace
@@ -27,6 +27,7 @@ from fw_core.words import counted
 
 
 def _curation(arguments: Namespace) -> Curation:
+    """Checks the arguments, and sets up the run that they describe."""
     captioner = named_captioner(arguments.endpoint, arguments.captioner, arguments.out / "replies")
     until = arguments.until or ("encode" if arguments.endpoint else "filter")
     if not arguments.endpoint and STAGES.index(until) > STAGES.index("filter"):
@@ -39,7 +40,7 @@ def _curation(arguments: Namespace) -> Curation:
     return Curation(
         out=arguments.out,
         until=until,
-        clip=cache(partial(load_clip, arguments.clip or DEFAULT_CLIP)),
+        load_clip_encoder=cache(partial(load_clip, arguments.clip or DEFAULT_CLIP)),
         similarity=arguments.similarity,
         captioner=captioner,
         requests=arguments.requests,
@@ -50,7 +51,9 @@ def _curation(arguments: Namespace) -> Curation:
 
 
 def _facts(video: Curated) -> dict[str, Any]:
-    parts, scenes = video.split.parts if video.split else [], video.scenes
+    """What `--json` says of one video. A part is given as its first frame and the frame after its last."""
+    parts = video.split.parts if video.split else []
+    scenes = video.scenes
 
     def frames(numbers: list[int]) -> list[tuple[int, int]]:
         return [(parts[number].start, parts[number].stop) for number in numbers]
@@ -66,34 +69,51 @@ def _frame(video: Curated, part: int) -> str:
     return VideoFolder(Path(video.folder or "")).frame(part, MIDDLE).as_posix()
 
 
-def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    curation, paths, state = _curation(arguments), find_videos(arguments.videos), processes()
-    takers = shares([path.stat().st_size if path.is_file() else 0 for path in paths], state.num_processes)
+def _curate_all(curation: Curation, paths: list[Path]) -> list[Curated]:
+    """Curates this process's share of the videos, and gives every process's results in the order of `paths`."""
+    state = processes()
+    sizes = [path.stat().st_size if path.is_file() else 0 for path in paths]
+    process_of = shares(sizes, state.num_processes)
     own = []
     for index, path in enumerate(paths):
-        if takers[index] == state.process_index:
-            own.append((index, curation.curate(path)))
-            if (error := own[-1][1].error) and len(paths) > 1:
-                print(f"{path}: {error}", file=sys.stderr)
-    videos: list[Curated] = [video for _, video in sorted(gather_object(own), key=lambda pair: pair[0])]
+        if process_of[index] == state.process_index:
+            video = curation.curate(path)
+            own.append((index, video))
+            if video.error and len(paths) > 1:
+                print(f"{path}: {video.error}", file=sys.stderr)
+    by_index = dict(gather_object(own))
+    return [by_index[index] for index in range(len(paths))]
+
+
+def _summary(facts: list[dict[str, Any]]) -> str:
+    read = [video for video in facts if not video["error"]]
+    counts = {
+        "video": len(read),
+        "shot": sum(len(video["cuts"]) + 1 for video in read),
+        "scene": sum(len(video["scenes"]) for video in read),
+        "dropped clip": sum(len(dropped["clips"]) for video in read for dropped in video["dropped"]),
+        "example": sum(video["examples"] for video in read),
+        "unreadable file": len(facts) - len(read),
+    }
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
+def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    """Curates the videos and writes the report. Gives the result as JSON values and as text."""
+    curation = _curation(arguments)
+    videos = _curate_all(curation, find_videos(arguments.videos))
     if all(video.error for video in videos):
         raise FilmWeaverError(f"{videos[0].path}: {videos[0].error}" if len(videos) == 1 else "No video could be read.")
     report = arguments.out / "report.html"
-    if state.is_main_process:
+    if processes().is_main_process:
         write_page(report, "curation.html", videos=videos, stage=curation.until, expanded=expanded, frame=_frame)
 
-    facts, read = list(map(_facts, videos)), [video for video in videos if video.split]
-    counts = {
-        "video": len(read),
-        "shot": sum(len(video["cuts"]) + 1 for video in facts if not video["error"]),
-        "scene": sum(len(video["scenes"]) for video in facts),
-        "dropped clip": sum(len(lost["clips"]) for video in facts for lost in video["dropped"]),
-        "example": sum(video.examples for video in read),
-        "unreadable file": len(videos) - len(read),
-    }
-    lines = [", ".join(counted(count, noun) for noun, count in counts.items() if count), str(report)]
+    facts = [_facts(video) for video in videos]
+    unfinished = any(video.scenes and video.scenes.unfinished for video in videos)
+    lines = [_summary(facts), str(report)]
     if not arguments.endpoint and not arguments.until:
         lines.append("Nothing was sent anywhere. To count people and caption, add --endpoint and --captioner.")
-    if unfinished := any(video.scenes and video.scenes.unfinished for video in read):
+    if unfinished:
         lines.append("The endpoint turned some requests down, as the report shows. The next run sends them again.")
-    return {"videos": facts, "stage": curation.until, "report": str(report), "unfinished": unfinished}, "\n".join(lines)
+    result = {"videos": facts, "stage": curation.until, "report": str(report), "unfinished": unfinished}
+    return result, "\n".join(lines)

@@ -1,4 +1,4 @@
-"""`filmweaver evaluate`."""
+"""`filmweaver evaluate`: scores films, and writes a report."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -21,8 +21,9 @@ from fw_core.vision.captioner import named_captioner
 
 
 def _plans(arguments: Namespace) -> list[Plan]:
-    """One for each folder."""
-    plans, count = open_script(arguments.script, Defaults()), len(arguments.films)
+    """The script's plan for each of the folders."""
+    plans = open_script(arguments.script, Defaults())
+    count = len(arguments.films)
     if arguments.film or len(plans) == 1:
         return [chosen_film(plans, arguments.film or 1)] * count
     if len(plans) != count:
@@ -30,50 +31,50 @@ def _plans(arguments: Namespace) -> list[Plan]:
     return plans
 
 
-def _saved(evaluator: Evaluator, folder: Path) -> list[Evaluation]:
-    """The latest version of each title."""
+def _evaluate_saved(evaluator: Evaluator, folder: Path) -> list[Evaluation]:
+    """Evaluates the latest version of each title in a saved film's folder."""
     latest = {manifest.title: manifest.film for manifest in map(read_manifest, manifests(folder))}
     with bar(folder.name, "") as progress:
         return [evaluator.evaluate(Store(folder / "store"), film, title, progress) for title, film in latest.items()]
 
 
-def _other(evaluator: Evaluator, folder: Path, plan: Plan) -> Evaluation:
+def _evaluate_files(evaluator: Evaluator, folder: Path, plan: Plan) -> Evaluation:
+    """Evaluates a folder of another tool's shots."""
     with TemporaryDirectory() as temporary, bar(folder.name, "") as progress:
         store = Store(Path(temporary))
         return evaluator.evaluate(store, film_of_files(store, folder, plan, progress), str(folder), progress)
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
-    folders, report = arguments.films, arguments.out or arguments.films[0] / "evaluation.html"
+    """Evaluates the films and writes the report. Gives the result as JSON values and as text."""
+    folders = arguments.films
+    report = arguments.out or arguments.films[0] / "evaluation.html"
     for folder in folders:
         if not folder.is_dir() or not (arguments.script or manifests(folder)):
             raise FilmWeaverError(
                 f"{folder} is no saved film's folder. For a folder of another tool's shots, add --script."
             )
     if arguments.aesthetic_head:
-        load_head(arguments.aesthetic_head)
+        load_head(arguments.aesthetic_head)  # so that a wrong file is refused before the slow work
     plans = _plans(arguments) if arguments.script else []
     captioner = named_captioner(arguments.endpoint, arguments.captioner, report.parent / "replies")
     finder = EndpointFinder(captioner) if captioner else LocalFinder()
     evaluator = Evaluator(load_clip(arguments.clip or DEFAULT_CLIP), finder, arguments.aesthetic_head)
     if plans:
-        results = [_other(evaluator, folder, plan) for folder, plan in zip(folders, plans, strict=True)]
+        results = [_evaluate_files(evaluator, folder, plan) for folder, plan in zip(folders, plans, strict=True)]
     else:
-        results = [result for folder in folders for result in _saved(evaluator, folder)]
+        results = [result for folder in folders for result in _evaluate_saved(evaluator, folder)]
     write_report(report, results)
 
     metrics = mean_metrics(results)
     reasons = {name: results[0].not_measured[name] for name, value in metrics.items() if value is None}
-    lines = [
-        f"{METRICS[name]}: {f'not measured. {reasons[name]}' if value is None else f'{value:.4g}'}"
-        for name, value in metrics.items()
-    ]
-    lines += [
-        f"{one.title}: shot {one.weakest.number} is the weakest. {one.weakest.why_weak}"
-        for one in results
-        if one.weakest
-    ]
+    lines = []
+    for name, value in metrics.items():
+        figure = f"not measured. {reasons[name]}" if value is None else f"{value:.4g}"
+        lines.append(f"{METRICS[name]}: {figure}")
+    for result in results:
+        if weakest := result.weakest:
+            lines.append(f"{result.title}: shot {weakest.number} is the weakest. {weakest.why_weak}")
+    lines.append(str(report))
     films = [{"title": result.title, **facts(result)} for result in results]
-    return {"metrics": metrics, "not_measured": reasons, "report": str(report), "films": films}, "\n".join(
-        [*lines, str(report)]
-    )
+    return {"metrics": metrics, "not_measured": reasons, "report": str(report), "films": films}, "\n".join(lines)

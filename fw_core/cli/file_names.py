@@ -14,7 +14,8 @@ _MAX_CHARACTERS = 55
 def _slug(title: str) -> str:
     """The title's words, joined by hyphens. Marks are kept, as many scripts write their vowels with them."""
     text = unicodedata.normalize("NFC", title).lower()
-    spaced = "".join(letter if letter == "_" or unicodedata.category(letter)[0] in "LMN" else " " for letter in text)
+    in_words = "LMN"  # Unicode's letters, marks and numbers
+    spaced = "".join(one if one == "_" or unicodedata.category(one)[0] in in_words else " " for one in text)
     return shortened("-".join(spaced.split()), _MAX_CHARACTERS) or "untitled"
 
 
@@ -36,7 +37,8 @@ def film_stem(folder: Path, title: str, number: int, first_shots: int = 0) -> Pa
     """
     name = f"film-{number:02}-{_slug(title)}" if number else f"film-{_slug(title)}"
     part = f".first-{first_shots}" if first_shots else ""
-    own = f"{name}-{digest(title)[:6]}{part}"
-    if (folder / f"{own}.json").exists() or _is_taken(folder / f"{name}{part}.json", title):
-        return folder / own
-    return folder / f"{name}{part}"
+    plain = f"{name}{part}"
+    with_digest = f"{name}-{digest(title)[:6]}{part}"
+    if (folder / f"{with_digest}.json").exists() or _is_taken(folder / f"{plain}.json", title):
+        return folder / with_digest
+    return folder / plain

@@ -21,6 +21,8 @@ _NO_MEMORY = re.compile("out of memory|can.t allocate memory|not enough memory")
 
 
 class _Parser(ArgumentParser):
+    """A parser whose errors are one line, with no usage text."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
 
@@ -36,10 +38,16 @@ def _parser() -> ArgumentParser:
 
     render = verb("render", "Render a script to a video.")
     plan = verb("plan", "Show how a script is read, and which shots are already rendered.")
-    for scripted in (render, plan):
-        add = scripted.add_argument
+    for with_script in (render, plan):
+        add = with_script.add_argument
         add("script", type=Path, help="YAML such as samples/demo.yaml, JSON, JSON Lines or plain text")
-        add("--out", type=Path, required=scripted is render, metavar="DIR", help="the folder of the film and its store")
+        add(
+            "--out",
+            type=Path,
+            required=with_script is render,
+            metavar="DIR",
+            help="the folder of the film and its store",
+        )
         add("--film", type=int, metavar="N", help="only this film, of a script that holds several")
         add("--seconds", type=float, default=0, help="the length of shots that give none (default: 5)")
         add("--seed", type=int, default=0, help="the film's seed, if the script gives none")
@@ -82,13 +90,15 @@ def _parser() -> ArgumentParser:
     add("--out", type=Path, metavar="FILE", help="the report (default: evaluation.html in the first folder)")
     add("--aesthetic-head", type=Path, metavar="FILE", help="LAION's sa_0_4_vit_l_14_linear.pth, for aesthetics")
 
-    for looking in (curate, evaluate):
-        add = looking.add_argument
+    for with_captioner in (curate, evaluate):
+        add = with_captioner.add_argument
         add("--endpoint", metavar="URL", help="an OpenAI-compatible API to send frames to, with $FILMWEAVER_API_KEY")
         add("--captioner", metavar="MODEL", help="the name of the vision model there")
 
-    for searching in (render, plan, retrieve, curate, evaluate):
-        searching.add_argument("--clip", help="an open_clip folder, or hf-hub:NAME (default: OpenAI's ViT-B/32)")
+    for with_clip_encoder in (render, plan, retrieve, curate, evaluate):
+        with_clip_encoder.add_argument(
+            "--clip", help="an open_clip folder, or hf-hub:NAME (default: OpenAI's ViT-B/32)"
+        )
 
     train = verb("train", "Train a model, or carry on a run that was stopped.")
     train.add_argument("config", type=Path, help="a YAML recipe, such as samples/train_demo.yaml")
@@ -101,6 +111,7 @@ def _refuse(message: object) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a verb and prints its result. The exit status is 0, or 2 for a refusal, or 130 if it was interrupted."""
     arguments = _parser().parse_args(argv)
     os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
     try:
@@ -121,7 +132,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("filmweaver: stopped. Run the same command to carry on.", file=sys.stderr)
         return 130
-    if os.environ.get("RANK", "0") == "0":
+    if os.environ.get("RANK", "0") == "0":  # of several processes, only the first prints
         cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # a title may be in any script
         print(json.dumps(result) if arguments.json else text)
     return 0

@@ -1,4 +1,4 @@
-"""`filmweaver store`."""
+"""`filmweaver store`: shows how much a store holds, or prunes it."""
 
 from argparse import Namespace
 from dataclasses import asdict
@@ -11,6 +11,7 @@ from fw_core.words import size
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    """Measures or prunes the store. Gives the result as JSON values and as text."""
     roots = [arguments.folder / "store", arguments.folder]
     root = next((root for root in roots if (root / "store.json").is_file()), None)
     if root is None:
@@ -18,8 +19,11 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
     store = Store(root.resolve())
     if arguments.prune is None:
         found = usage(store)
-        return asdict(found), "\n".join(
-            [f"{found}. --prune {DEFAULT_DAYS} would remove {size(found.unused)}.", *found.notices]
-        )
-    removed, found = usage(store, arguments.prune, remove=True).unused, usage(store)
-    return asdict(found) | {"removed": removed}, "\n".join([f"Removed {size(removed)}. {found}.", *found.notices])
+        result = asdict(found)
+        summary = f"{found}. --prune {DEFAULT_DAYS} would remove {size(found.unused)}."
+    else:
+        removed = usage(store, arguments.prune, remove=True).unused
+        found = usage(store)
+        result = asdict(found) | {"removed": removed}
+        summary = f"Removed {size(removed)}. {found}."
+    return result, "\n".join([summary, *found.notices])

@@ -1,4 +1,4 @@
-"""`filmweaver train`."""
+"""`filmweaver train`: trains the demo model or HunyuanVideo."""
 
 from argparse import Namespace
 from typing import Any
@@ -7,6 +7,7 @@ from fw_core.training.config import DEMO, read_config
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
+    """Trains as the config says. Gives the result as JSON values and as text."""
     config = read_config(arguments.config)
     # These are slow to import, so a bad config is refused first.
     if config.dataset == DEMO:

@@ -1,4 +1,4 @@
-"""Stage 6: each clip's latents, keyframe stills and text embeddings, and the Shot Cache that retrieval gives it."""
+"""Stage 6: each part's latents, keyframe stills and text embeddings, and the Shot Cache that retrieval gives it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from fw_core.curation.manifests import Part, Scenes, Split, VideoFolder
-from fw_core.curation.questions import caption_fault, expanded
+from fw_core.curation.questions import caption_problem, expanded
 from fw_core.errors import FilmWeaverError
 from fw_core.film.film import Keyframe
 from fw_core.media import video, video_file
@@ -30,36 +30,43 @@ from fw_core.weave.hunyuan.pipeline import Base
 from fw_core.weave.layout import FRAMES_PER_LATENT, KEYFRAMES
 
 _ASPECTS = (9 / 16, 3 / 4, 1, 4 / 3, 16 / 9, 2.39)
-_AREAS = (1, 1 / 2, 1 / 4)  # shares of the most pixels, so that small footage is not blown up into blur
-_HAIR = Fraction(1, 100)
+_AREAS = (1, 1 / 2, 1 / 4)  # shares of the largest size's pixels, so that small footage is not blown up into blur
+_MARGIN = Fraction(1, 100)  # of a frame. One that falls nearer to a cut than this might show either side
 
 
-def bucket(width: int, height: int, most: tuple[int, int]) -> tuple[int, int]:
-    """The nearest of a few sizes, among which is `most` itself."""
-    own = most[0] / most[1]
-    aspects = [own, *(aspect for aspect in _ASPECTS if abs(log(aspect / own)) > 0.05)]
+def bucket(width: int, height: int, max_size: tuple[int, int]) -> tuple[int, int]:
+    """The width and height to train a video at: the nearest of a few sizes, among which is `max_size` itself."""
+    max_width, max_height = max_size
+    own_aspect = max_width / max_height
+    aspects = [own_aspect, *(aspect for aspect in _ASPECTS if abs(log(aspect / own_aspect)) > 0.05)]
     aspect = min(aspects, key=lambda aspect: abs(log(aspect * height / width)))
-    share = next((share for share in _AREAS if share * most[0] * most[1] <= 1.2 * width * height), _AREAS[-1])
-    down = sqrt(share * most[0] * most[1] / aspect)
-    across, down = (max(round(side / SIZE_MULTIPLE), 1) * SIZE_MULTIPLE for side in (down * aspect, down))
-    return across, down
+    areas = [share * max_width * max_height for share in _AREAS]
+    area = next((area for area in areas if area <= 1.2 * width * height), areas[-1])
+    exact_height = sqrt(area / aspect)
+
+    def rounded(side: float) -> int:
+        return max(round(side / SIZE_MULTIPLE), 1) * SIZE_MULTIPLE
+
+    return rounded(exact_height * aspect), rounded(exact_height)
 
 
 def _on_grid(frames: int) -> int:
-    """The VAE takes 1 + 4n."""
+    """Rounds a number of frames down to 1 + 4n, which the VAE takes."""
     return frames - (frames - 1) % FRAMES_PER_LATENT
 
 
 def ticks(part: Part, fps: Fraction) -> range:
     """The frames at the model's rate that surely show this part."""
     start, stop = (frame * FPS / fps - Fraction(1, 2) for frame in (part.start, part.stop))
-    first = floor(start + _HAIR) + 1
-    count = ceil(stop - _HAIR) - first
+    first = floor(start + _MARGIN) + 1
+    count = ceil(stop - _MARGIN) - first
     return range(first, first + _on_grid(count))
 
 
 @dataclass(frozen=True)
 class _Job:
+    """A part to encode. `ticks` are its frames at the model's rate."""
+
     key: str
     scene: int
     shot: int
@@ -69,25 +76,28 @@ class _Job:
 
 @dataclass(frozen=True)
 class Encoder:
-    """`store` holds keyframes' pictures and their CLIP embeddings, for retrieval."""
+    """Writes a video's training examples. `store` holds keyframes and their CLIP embeddings, for retrieval."""
 
     base: Base
-    clip: Clip
+    clip_encoder: Clip
     store: Store
-    most: tuple[int, int]
+    max_size: tuple[int, int]
 
     def _jobs(self, folder: VideoFolder, shots: Split, labelled: Scenes, size: tuple[int, int]) -> Iterator[_Job]:
         for number, scene in enumerate(labelled.scenes):
             for index, tagged in zip(scene.parts, scene.captions, strict=True):
-                if fault := caption_fault(tagged, scene.characters):  # the manifest may have been edited
-                    raise FilmWeaverError(f"{folder.path / 'validate.json'}, part {index}: {fault}")
-                part, caption = shots.parts[index], expanded(tagged, scene.characters)
+                if problem := caption_problem(tagged, scene.characters):  # the manifest may have been edited
+                    raise FilmWeaverError(f"{folder.path / 'validate.json'}, part {index}: {problem}")
+                part = shots.parts[index]
+                caption = expanded(tagged, scene.characters)
                 frames = folder.path.name, video_file.VERSION, part.start, part.stop
                 key = digest("example", *frames, caption, size, self.base.name)
                 yield _Job(key, number, part.shot, caption, ticks(part, shots.fps))
 
     def _write(self, path: Path, job: _Job, pictures: list[Picture]) -> None:
-        codec, text = self.base.codec(*pictures[0].shape[1::-1]), self.base.text(job.caption)
+        height, width = pictures[0].shape[:2]
+        codec = self.base.codec(width, height)
+        text = self.base.text(job.caption)
         stills = [pictures[frame] for frame in keyframes.frame_numbers(pictures, len(pictures), FPS)]
         tensors = {
             "latents": codec.encode(to_floats(pictures))[0],
@@ -107,11 +117,13 @@ class Encoder:
 
     @torch.inference_mode()
     def encode(self, path: Path, folder: VideoFolder, shots: Split, labelled: Scenes, progress: Progress) -> Encoded:
-        size = bucket(shots.width, shots.height, self.most)
+        """Runs the stage on the video at `path`. An example whose file exists is not encoded again."""
+        size = bucket(shots.width, shots.height, self.max_size)
         jobs = sorted(self._jobs(folder, shots, labelled, size), key=lambda job: job.ticks.start)
         missing = [job for job in jobs if not example_path(folder.path, job.key).exists()]
         wanted = {tick for job in missing for tick in job.ticks}
-        pictures = (cover(picture, *size) for picture in video.read_at(path, FPS, wanted=wanted.__contains__))
+        decoded = video.read_at(path, FPS, wanted=lambda tick: tick in wanted)
+        pictures = (cover(picture, *size) for picture in decoded)
         for job in reported(missing, len(missing), progress):
             frames = list(islice(pictures, len(job.ticks)))  # a video of uneven rate may end a frame sooner
             self._write(example_path(folder.path, job.key), job, frames[: _on_grid(len(frames))])
@@ -120,6 +132,7 @@ class Encoder:
         return Encoded(width=size[0], height=size[1], examples=examples)
 
     def _examples(self, folder: VideoFolder, scene: list[_Job]) -> Iterator[Example]:
+        """The records of a scene's examples, each with the keyframes that retrieval picks from its other shots."""
         sources: dict[Keyframe, tuple[str, int]] = {}
         counts = []
         for job in scene:
@@ -127,7 +140,7 @@ class Encoder:
                 images = file.metadata()["images"].split()
                 counts.append((file.get_slice("latents").get_shape()[1], len(images)))
             sources |= {Keyframe(image, job.shot): (job.key, index) for index, image in enumerate(images)}
-        embeddings = Embeddings(self.store, self.clip)
+        embeddings = Embeddings(self.store, self.clip_encoder)
         for job, (latents, stills) in zip(scene, counts, strict=True):
             others = [keyframe for keyframe in sources if keyframe.shot != job.shot]
             picks = [sources[pick.keyframe] for pick in retrieve(embeddings, others, job.caption, KEYFRAMES).picks]

@@ -9,11 +9,14 @@ from fw_core.curation.manifests import Clustered, Dropped, Scene, Scenes, Split,
 from fw_core.progress import Progress, reported
 from fw_core.vision.captioner import Captioner, Unanswered
 
-MIN_SECONDS, MAX_PEOPLE = 1, 3  # the paper's
+# The paper's limits.
+MIN_SECONDS = 1
+MAX_PEOPLE = 3
 Outcome = list[Scene | Dropped | Unanswered]
 
 
 def without_short(shots: Split, clustered: Clustered) -> Scenes:
+    """Drops the parts that last under `MIN_SECONDS`."""
     seconds = [(part.stop - part.start) / shots.fps for part in shots.parts]
     kept = [[part for part in scene if seconds[part] >= MIN_SECONDS] for scene in clustered.scenes]
     dropped = [
@@ -24,25 +27,27 @@ def without_short(shots: Split, clustered: Clustered) -> Scenes:
     return Scenes(scenes=[Scene(parts=parts) for parts in kept if parts], dropped=dropped)
 
 
-def _lost(parts: list[int], error: Unanswered) -> Outcome:
+def _dropped_unanswered(parts: list[int], error: Unanswered) -> Outcome:
     return [Dropped(parts=parts, reason=str(error)), error]
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """`requests` scenes are with the captioner at once."""
+    """Runs the stages that ask the captioner, with `requests` scenes in flight at once."""
 
     captioner: Captioner
     folder: VideoFolder
     requests: int
     progress: Progress
 
-    def _each(self, before: Scenes, label: Callable[[Scene], Outcome]) -> Scenes:
+    def _label_each(self, before: Scenes, label: Callable[[Scene], Outcome]) -> Scenes:
+        """Labels every scene. One that the captioner gives no answer for is dropped, with the reason."""
+
         def tried(scene: Scene) -> Outcome:
             try:
                 return label(scene)
             except Unanswered as error:
-                return _lost(scene.parts, error)
+                return _dropped_unanswered(scene.parts, error)
 
         # If one fails or the user stops it, `map` cancels those not yet sent, and the rest are waited for and kept.
         with ThreadPoolExecutor(self.requests) as pool:
@@ -51,41 +56,49 @@ class Labeller:
         return Scenes(
             scenes=[result for result in results if isinstance(result, Scene)],
             dropped=[*before.dropped, *(result for result in results if isinstance(result, Dropped))],
-            unfinished=any(isinstance(result, Unanswered) and result.may_pass for result in results),
+            unfinished=any(isinstance(result, Unanswered) and result.can_retry for result in results),
             labelled_by=self.captioner.model,
         )
 
     def without_crowds(self, before: Scenes) -> Scenes:
+        """Counts each scene's people, and drops those with over `MAX_PEOPLE`."""
+
         def label(scene: Scene) -> Outcome:
             people = questions.count_people(self.captioner, self.folder, scene.parts)
             if people > MAX_PEOPLE:
                 return [Dropped(parts=scene.parts, reason=f"It shows {people} people, which is over {MAX_PEOPLE}.")]
             return [scene.model_copy(update={"people": people})]
 
-        return self._each(before, label)
+        return self._label_each(before, label)
 
     def captioned(self, before: Scenes) -> Scenes:
+        """Gives each scene its characters, and each of its parts a caption."""
+
         def label(scene: Scene) -> Outcome:
             answer = questions.caption_group(self.captioner, self.folder, scene.parts)
             return [scene.model_copy(update=answer.model_dump())]
 
-        return self._each(before, label)
+        return self._label_each(before, label)
 
     def validated(self, before: Scenes) -> Scenes:
+        """Has each caption checked against its frames, and corrected. Titles and blank screens are dropped."""
+
         def label(scene: Scene) -> Outcome:
-            kept, outcome = Scene(parts=[], people=scene.people, characters=scene.characters), Outcome()
+            kept = Scene(parts=[], people=scene.people, characters=scene.characters)
+            outcome: Outcome = []
             for part, caption in zip(scene.parts, scene.captions, strict=True):
                 try:
                     check = questions.check_caption(self.captioner, self.folder, part, caption, scene.characters)
                 except Unanswered as error:
-                    outcome += _lost([part], error)
+                    outcome += _dropped_unanswered([part], error)
                     continue
                 if check.verdict == "unusable":
                     outcome.append(Dropped(parts=[part], reason="The captioner found only titles or a blank screen."))
                     continue
+                is_refined = check.verdict == "refined"
                 kept.parts.append(part)
-                kept.refined.append(check.verdict == "refined")
-                kept.captions.append(check.caption if kept.refined[-1] else caption)
+                kept.refined.append(is_refined)
+                kept.captions.append(check.caption if is_refined else caption)
             return [kept, *outcome] if kept.parts else outcome
 
-        return self._each(before, label)
+        return self._label_each(before, label)

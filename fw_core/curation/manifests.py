@@ -13,7 +13,7 @@ from fw_core.store.dataset import Manifest
 from fw_core.store.digest import digest
 from fw_core.store.files import atomic
 
-Kind = TypeVar("Kind", bound=Manifest)
+StageManifest = TypeVar("StageManifest", bound=Manifest)
 
 
 class Part(BaseModel):
@@ -25,6 +25,8 @@ class Part(BaseModel):
 
 
 class Split(Manifest):
+    """The result of `split`: the video's format, the frames at which it cuts, and its parts."""
+
     width: int
     height: int
     fps: Fraction
@@ -33,18 +35,23 @@ class Split(Manifest):
 
 
 class Clustered(Manifest):
-    """Each scene is a list of parts, by their place in `Split.parts`."""
+    """The result of `cluster`. Each scene is a list of parts, by their index in `Split.parts`."""
 
     scenes: list[list[int]]
 
 
 class Dropped(BaseModel):
+    """Parts that a stage left out, and why."""
+
     parts: list[int]
     reason: str
 
 
 class Scene(BaseModel):
-    """A caption writes each of `characters` as [1], [2] and so on, so that their descriptions cannot differ."""
+    """A scene's parts, and what the captioner has said of it so far.
+
+    A caption writes each of `characters` as [1], [2] and so on, so that their descriptions cannot differ.
+    """
 
     parts: list[int]
     people: int | None = None
@@ -64,20 +71,32 @@ class Scenes(Manifest):
 
 @dataclass(frozen=True)
 class VideoFolder:
+    """The folder of a dataset that holds one video's manifests, frames and examples."""
+
     path: Path
 
     def frame(self, part: int, index: int) -> Path:
+        """The path of one of the small frames that `split` saves of a part."""
         return self.path / "frames" / f"{part:05}_{index}.jpg"
 
     def stage(
-        self, name: str, kind: type[Kind], before: Manifest | None, settings: object, make: Callable[[], Kind]
-    ) -> Kind:
-        """The stage's manifest, made unless it is there for the same input. With no `settings`, any will do."""
+        self,
+        name: str,
+        schema: type[StageManifest],
+        before: Manifest | None,
+        settings: object,
+        make: Callable[[], StageManifest],
+    ) -> StageManifest:
+        """Reads a stage's manifest, or makes and writes it if its input or its settings have changed.
+
+        `before` is the manifest of the stage before. With `settings` at None, a manifest made with any will do.
+        """
         path = self.path / f"{name}.json"
-        made_from = digest(before and before.model_dump(mode="json", exclude={"made_from", "settings", "unfinished"}))
+        content = before.model_dump(mode="json", exclude={"made_from", "settings", "unfinished"}) if before else None
+        made_from = digest(content)
         if path.exists():
             try:
-                found = kind.model_validate_json(path.read_bytes())
+                found = schema.model_validate_json(path.read_bytes())
             except ValidationError as error:
                 problem = error.errors()[0]["msg"]
                 raise FilmWeaverError(f"{path} cannot be read ({problem}). Correct it, or delete it.") from error

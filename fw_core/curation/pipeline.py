@@ -1,4 +1,4 @@
-"""Videos taken through the stages. One video is one process's work, and what is done is never done again."""
+"""Taking videos through the stages. One video is one process's work, and what is done is never done again."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
@@ -38,7 +38,7 @@ class Curated(BaseModel):
 
 
 def find_videos(paths: Iterable[Path]) -> list[Path]:
-    """Files as they are, and the videos anywhere in a folder."""
+    """Lists the named files as they are, and the videos anywhere in the named folders."""
     found: list[Path] = []
     for path in paths:
         found += sorted(filter(is_video, path.rglob("*"))) if path.is_dir() else [path]
@@ -48,42 +48,46 @@ def find_videos(paths: Iterable[Path]) -> list[Path]:
 
 
 def shares(sizes: list[int], count: int) -> list[int]:
-    """Which of `count` processes takes each job: from the largest down, whichever has least."""
-    loads, takers = [0] * count, [0] * len(sizes)
+    """Shares jobs among `count` processes, and gives each job's process. The largest go first, to the least loaded."""
+    loads = [0] * count
+    process_of = [0] * len(sizes)
     for job in sorted(range(len(sizes)), key=lambda job: -sizes[job]):
-        takers[job] = loads.index(min(loads))
-        loads[takers[job]] += sizes[job] + 1
-    return takers
+        process_of[job] = loads.index(min(loads))
+        loads[process_of[job]] += sizes[job] + 1
+    return process_of
 
 
 @dataclass(frozen=True)
 class Curation:
-    """`bar` gives a progress bar by its name. `size` is the largest bucket."""
+    """The settings and models of a run of curation. `bar` gives a progress bar by its name."""
 
     out: Path
     until: str
-    clip: Callable[[], Clip]
+    load_clip_encoder: Callable[[], Clip]
     similarity: float
     captioner: Captioner | None
     requests: int
     base: Base
-    size: tuple[int, int]
+    size: tuple[int, int]  # the largest bucket
     bar: Callable[[str], AbstractContextManager[Progress]]
 
     def _reaches(self, stage: str) -> bool:
         return STAGES.index(stage) <= STAGES.index(self.until)
 
     def _labelled(self, folder: VideoFolder, shots: Split, progress: Progress) -> Scenes:
-        clip, captioner = self.clip(), self.captioner
-        grouping = partial(cluster, shots, folder, clip, self.similarity, progress)
-        settings = [clip.identity, self.similarity]
-        clustered = folder.stage("cluster", Clustered, shots, settings, grouping)
+        """Runs the stages from `cluster` to `validate`, as far as they are asked for."""
+        clip_encoder = self.load_clip_encoder()
+        captioner = self.captioner
+        make_clusters = partial(cluster, shots, folder, clip_encoder, self.similarity, progress)
+        settings = [clip_encoder.identity, self.similarity]
+        clustered = folder.stage("cluster", Clustered, shots, settings, make_clusters)
         if not self._reaches("filter"):
             return Scenes(scenes=[Scene(parts=parts) for parts in clustered.scenes], dropped=[])
         long_enough = without_short(shots, clustered)
         if captioner is None:
             return folder.stage("filter", Scenes, long_enough, None, lambda: long_enough)
-        scenes, labeller = long_enough, Labeller(captioner, folder, self.requests, progress)
+        scenes = long_enough
+        labeller = Labeller(captioner, folder, self.requests, progress)
         steps = {"filter": labeller.without_crowds, "caption": labeller.captioned, "validate": labeller.validated}
         unfinished = False
         for stage in filter(self._reaches, steps):
@@ -92,23 +96,25 @@ class Curation:
         return scenes.model_copy(update={"unfinished": unfinished})
 
     def curate(self, path: Path) -> Curated:
-        """A video that cannot be read is no fault of the others. Any other error would meet them all."""
+        """Takes one video through the stages.
+
+        If it cannot be read, that is recorded and the others go on. Any other error would meet them all, and is raised.
+        """
         done = Curated(path=str(path))
         with self.bar(path.name) as progress:
             try:
                 done.folder = f"{VIDEOS}/{file_digest(path)}"
                 folder = VideoFolder(self.out / done.folder)
-                done.split = folder.stage(
-                    "split", Split, None, splitting.VERSION, partial(split, path, folder, progress)
-                )
+                make_split = partial(split, path, folder, progress)
+                done.split = folder.stage("split", Split, None, splitting.VERSION, make_split)
             except (FilmWeaverError, FileNotFoundError, PermissionError) as error:
                 return Curated(path=str(path), error=str(getattr(error, "strerror", None) or error))
             if self._reaches("cluster"):
                 done.scenes = self._labelled(folder, done.split, progress)
             if done.scenes and self._reaches("encode"):
-                encoder = Encoder(self.base, self.clip(), Store(self.out / "store"), self.size)
-                encoding = partial(encoder.encode, path, folder, done.split, done.scenes, progress)
+                encoder = Encoder(self.base, self.load_clip_encoder(), Store(self.out / "store"), self.size)
+                make_examples = partial(encoder.encode, path, folder, done.split, done.scenes, progress)
                 # Only this stage follows a change in how video is read. The others hold captions that were paid for.
-                settings = [self.base.name, self.size, encoder.clip.identity, video_file.VERSION]
-                done.examples = len(folder.stage("encode", Encoded, done.scenes, settings, encoding).examples)
+                settings = [self.base.name, self.size, encoder.clip_encoder.identity, video_file.VERSION]
+                done.examples = len(folder.stage("encode", Encoded, done.scenes, settings, make_examples).examples)
         return done

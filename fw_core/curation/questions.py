@@ -40,6 +40,8 @@ _VALIDATE = (
 )
 
 
+# An answer's schema is sent with the question, and is in the key of the stored reply. A docstring would become part of
+# it, so these classes have none, and their names must stay.
 class _Answer(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
@@ -59,23 +61,24 @@ class Check(_Answer):
 
 
 def expanded(caption: str, characters: list[str]) -> str:
-    """With each character's one description for their tag."""
+    """Replaces each tag in a caption, such as [1], with that character's description."""
     return _TAG.sub(lambda tag: characters[int(tag[1]) - 1].rstrip("."), caption)
 
 
-def caption_fault(caption: str, characters: list[str]) -> str | None:
+def caption_problem(caption: str, characters: list[str]) -> str | None:
+    """What is wrong with a caption, in words for the captioner, or None."""
     if not 3 <= len(caption.split()) <= 400:
         return "A caption must have from 3 to 400 words."
     unknown = [tag[0] for tag in _TAG.finditer(caption) if not 1 <= int(tag[1]) <= len(characters)]
     return f"{unknown[0]} is not one of the {len(characters)} characters." if unknown else None
 
 
-def _group_fault(answer: Captions) -> str | None:
+def _group_problem(answer: Captions) -> str | None:
     if not all(0 < len(text.split()) <= 100 and not _TAG.search(text) for text in answer.characters):
         return "Describe each character in up to 100 words, with no tag."
     if answer.characters and not any(map(_TAG.search, answer.captions)):
         return "No caption has a character's tag, such as [1]."
-    return next(filter(None, (caption_fault(caption, answer.characters) for caption in answer.captions)), None)
+    return next(filter(None, (caption_problem(caption, answer.characters) for caption in answer.captions)), None)
 
 
 def _frames(folder: VideoFolder, part: int) -> list[str | bytes]:
@@ -83,23 +86,27 @@ def _frames(folder: VideoFolder, part: int) -> list[str | bytes]:
 
 
 def count_people(captioner: Captioner, folder: VideoFolder, parts: list[int]) -> int:
-    return captioner.ask([*(folder.frame(part, MIDDLE).read_bytes() for part in parts), _COUNT], Count).people
+    """Asks how many people a scene shows, by the middle frame of each of its parts."""
+    middles = [folder.frame(part, MIDDLE).read_bytes() for part in parts]
+    return captioner.ask([*middles, _COUNT], Count).people
 
 
 def caption_group(captioner: Captioner, folder: VideoFolder, parts: list[int]) -> Captions:
+    """Asks for a scene's characters and a caption for each of its parts, in one request."""
     shots: list[str | bytes] = []
     for number, part in enumerate(parts, 1):
         shots += [f"Shot {number}:", *_frames(folder, part)]
     one_each = Annotated[list[str], Field(min_length=len(parts), max_length=len(parts))]
-    kind = create_model("Captions", __base__=Captions, captions=(one_each, ...))
-    return captioner.ask([*shots, _CAPTION.format(count=len(parts))], kind, _group_fault)
+    schema = create_model("Captions", __base__=Captions, captions=(one_each, ...))
+    return captioner.ask([*shots, _CAPTION.format(count=len(parts))], schema, _group_problem)
 
 
 def check_caption(captioner: Captioner, folder: VideoFolder, part: int, caption: str, characters: list[str]) -> Check:
+    """Asks whether a caption fits its part's frames, and for a better one if not."""
     listed = "\n".join(f"[{n}] {description}" for n, description in enumerate(characters, 1)) or "none"
     question = [*_frames(folder, part), _VALIDATE.format(characters=listed, caption=caption)]
 
-    def fault(check: Check) -> str | None:
-        return caption_fault(check.caption, characters) if check.verdict == "refined" else None
+    def problem(check: Check) -> str | None:
+        return caption_problem(check.caption, characters) if check.verdict == "refined" else None
 
-    return captioner.ask(question, Check, fault)
+    return captioner.ask(question, Check, problem)

@@ -22,13 +22,14 @@ SAMPLER: Final = "lcm"
 
 
 class _Codec:
-    """The latents are 8x8 whatever the size, which only says how finely they are painted."""
+    """The demo's `Codec`. Its latents are 8x8 whatever the size, which only says how finely they are painted."""
 
     latent_shape = (CHANNELS, CELLS, CELLS)
     decode_latents = 1
 
     def __init__(self, weights: dict[str, Tensor], size: int) -> None:
-        self._network, self._size = DemoCodec().eval(), size
+        self._network = DemoCodec().eval()
+        self._size = size
         self._network.load_state_dict(weights)
         self.identity = digest("demo codec", weights)
 
@@ -39,7 +40,9 @@ class _Codec:
         return self._network.decode(latents, self._size)
 
 
-class _Words:
+class _VocabularyEncoder:
+    """The demo's `TextEncoder`."""
+
     identity = digest("demo words", vocabulary.SLOTS)
 
     def __call__(self, prompt: str) -> Text:
@@ -51,6 +54,7 @@ class _Words:
 
 
 def demo_backbone(checkpoint: Checkpoint, sampler: Sampler, size: int = SIZE) -> WeaveBackbone:
+    """A backbone of a demo checkpoint, which draws squares of `size` pixels."""
     codec = _Codec(checkpoint.codec, size)
     description = describe("the demo model", size, size, sampler.steps, codec.identity)
-    return WeaveBackbone(description, checkpoint.recipe, codec, _Words(), sampler)
+    return WeaveBackbone(description, checkpoint.recipe, codec, _VocabularyEncoder(), sampler)

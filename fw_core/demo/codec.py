@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from fw_core.demo.world import BODY_BRIGHTNESS, FIELDS, FIRST, paint
+from fw_core.demo.world import BODY_BRIGHTNESS, FIELDS, FIRST_CHARACTER, paint
 from fw_core.weave.layout import FRAMES_PER_LATENT
 
 CHANNELS = 16
@@ -23,7 +23,9 @@ CELLS = 8
 SKETCH = 32  # the encoder looks at pictures of this size
 FIELD = 64  # the decoder gives distances at this size
 FIELD_UNIT = 0.08  # of the picture's half width; the decoder learns distances out to this far
-_DARK_MIDDLE, _DARK_GAIN, _TINT_GAIN = 0.22, 6, 4
+_DARK_MIDDLE = 0.22
+_DARK_GAIN = 6
+_TINT_GAIN = 4
 _TINT_AXES = F.normalize(torch.tensor([[2.0, -1.0, -1.0], [0.0, 1.0, -1.0]]))  # both at right angles to grey
 _FAINT = 0.1  # a cell with this share of bright pixels holds half their tint
 # From a latent's channels to RGB in -1..1, for live previews.
@@ -36,6 +38,7 @@ _TERMS = [(row, order - row) for order in range(_CELL) for row in range(order + 
 
 
 def _outline_terms(bright: Tensor) -> Tensor:
+    """The lowest cosine terms [B, 10, T, 8, 8] of each cell of a mask [B, T, 32, 32]."""
     waves = torch.cos(pi * torch.arange(_CELL)[:, None] * (torch.arange(_CELL) + 0.5) / _CELL)
     waves = waves / waves.norm(dim=1, keepdim=True)
     basis = torch.stack([torch.outer(waves[row], waves[column]) for row, column in _TERMS])
@@ -44,9 +47,14 @@ def _outline_terms(bright: Tensor) -> Tensor:
     return rearrange(1.5 * cells @ basis.flatten(1).T, "b t h w c -> b c t h w")
 
 
-def describe(colour: Tensor, bright: Tensor, bright_before: Tensor) -> Tensor:
-    """From each latent's last frame [B, T, 3, 32, 32], and the bright parts [B, T, 32, 32] of its last and first."""
-    pictures, mask = colour.flatten(0, 1), bright.flatten(0, 1)[:, None]
+def latents_of(colour: Tensor, bright: Tensor, bright_before: Tensor) -> Tensor:
+    """Computes latents [B, 16, T, 8, 8], which is all of the encoder's work.
+
+    `colour` is each latent's last frame [B, T, 3, 32, 32]. `bright` and `bright_before` are masks [B, T, 32, 32] of the
+    bright parts of its last frame and its first.
+    """
+    pictures = colour.flatten(0, 1)
+    mask = bright.flatten(0, 1)[:, None]
 
     def cells(values: Tensor) -> Tensor:
         return F.avg_pool2d(values, _CELL)
@@ -75,6 +83,8 @@ class _Residual(nn.Module):
 
 
 class DemoCodec(nn.Module):
+    """The encoder, and the decoder's network."""
+
     def __init__(self, width: int = 80) -> None:
         super().__init__()
         fine = width // 2
@@ -94,22 +104,23 @@ class DemoCodec(nn.Module):
         self.votes = nn.Conv2d(width, 4 * 4, 1)
 
     def forward(self, previous: Tensor, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Distances [N, 4, 4, 64, 64] in `FIELD_UNIT`s and colours [N, 4, 3], from successive [N, 16, 8, 8]."""
+        """Predicts distances [N, 4, 4, 64, 64] in `FIELD_UNIT`s and colours [N, 4, 3], from latents [N, 16, 8, 8]."""
         features = self.near(self.stem(torch.cat([previous, latents], 1)) + self.place)
         features = self.far(features + self.whole(F.silu(features).mean((2, 3)))[..., None, None])
         # Each cell votes for each colour, with a weight and a correction to its own.
         votes = self.votes(features).flatten(2).unflatten(1, (4, 4))
-        dark, tint = latents[:, :3].flatten(2) / _DARK_GAIN + _DARK_MIDDLE, latents[:, 3:5].flatten(2) / _TINT_GAIN
+        dark = latents[:, :3].flatten(2) / _DARK_GAIN + _DARK_MIDDLE
+        tint = latents[:, 3:5].flatten(2) / _TINT_GAIN
         bright = _TINT_AXES.T.to(tint) @ tint * (1 + _FAINT)
         own = torch.stack([dark, dark, bright, bright], 1)
         colours = ((own + votes[:, :, 1:] / _DARK_GAIN) * votes[:, :, :1].softmax(-1)).sum(-1)
         # The encoder finds a character by its brightness, so a dull one would be lost from its own keyframes.
-        landscape, bodies = colours.tensor_split([FIRST], 1)
+        landscape, bodies = colours.tensor_split([FIRST_CHARACTER], 1)
         colours = torch.cat([landscape, bodies - bodies.amax(2, keepdim=True) + BODY_BRIGHTNESS], 1)
         return self.fields(features).unflatten(1, (FRAMES_PER_LATENT, FIELDS)), colours
 
     def encode(self, frames: Tensor) -> Tensor:
-        """Latents [1, 16, 1 + n, 8, 8] from frames [1 + 4n, H, W, 3] in 0..1."""
+        """Encodes frames [1 + 4n, H, W, 3] in 0..1 as latents [1, 16, 1 + n, 8, 8]."""
         last = torch.arange(0, len(frames), FRAMES_PER_LATENT)
         first = (last - FRAMES_PER_LATENT + 1).clamp(min=0)
 
@@ -119,14 +130,15 @@ class DemoCodec(nn.Module):
         def bright(indices: Tensor) -> Tensor:
             return sketch(((frames[indices].amax(-1) - 0.6) / 0.25).clamp(0, 1)[None])
 
-        return describe(sketch(frames[last].permute(0, 3, 1, 2))[None], bright(last), bright(first))
+        return latents_of(sketch(frames[last].permute(0, 3, 1, 2))[None], bright(last), bright(first))
 
     def decode(self, latents: Tensor, size: int) -> Tensor:
-        """Frames [1 + 4n, size, size, 3] in 0..1 from latents [1, 16, 1 + n, 8, 8]."""
-        row = latents[0].transpose(0, 1)
-        fields, colours = self(torch.cat([row[:1], row[:-1]]), row)
+        """Decodes latents [1, 16, 1 + n, 8, 8] to frames [1 + 4n, size, size, 3] in 0..1."""
+        current = latents[0].transpose(0, 1)
+        previous = torch.cat([current[:1], current[:-1]])  # the first latent is its own predecessor
+        fields, colours = self(previous, current)
         frames = [
-            paint(F.interpolate(four * FIELD_UNIT, size, mode="bilinear"), palette.clamp(0, 1))
-            for four, palette in zip(fields, colours, strict=True)
+            paint(F.interpolate(four_frames * FIELD_UNIT, size, mode="bilinear"), palette.clamp(0, 1))
+            for four_frames, palette in zip(fields, colours, strict=True)
         ]
         return torch.cat(frames)[FRAMES_PER_LATENT - 1 :].permute(0, 2, 3, 1)

@@ -7,5 +7,7 @@ from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 
 
 def headless_demo(checkpoint: Checkpoint | None = None, size: int = demo.SIZE) -> WeaveBackbone:
+    """A backbone of a demo checkpoint, by default the one that ships with the pack."""
     checkpoint = checkpoint or Checkpoint.load(demo.BUILT_IN)
-    return demo.demo_backbone(checkpoint, DiffusersSampler.of(checkpoint, demo.STEPS, demo.SHIFT, demo.SAMPLER), size)
+    sampler = DiffusersSampler.of(checkpoint, demo.STEPS, demo.SHIFT, demo.SAMPLER)
+    return demo.demo_backbone(checkpoint, sampler, size)

@@ -22,7 +22,7 @@ from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver
 from fw_core.weave.hunyuan.weight_names import to_diffusers, to_host
 from fw_core.weave.layout import FRAMES_PER_LATENT
 
-_SAMPLE = ("Wide shot. A ball circles.", "Close-up. The ball and a box bob.")
+_SAMPLE_PROMPTS = ("Wide shot. A ball circles.", "Close-up. The ball and a box bob.")
 _MAX_NOISE = 0.5  # the decoder learns to draw clean outlines from latents as imperfect as sampled ones
 
 
@@ -47,49 +47,55 @@ def _decoder_loss(codec: nn.Module, step: int, batch: int, rng: torch.Generator)
     return edges + 2 * F.l1_loss(colours, scenes.palette(takes).to(device))
 
 
+def _is_in_residual_block(name: str) -> bool:
+    return "first" in name or "second" in name
+
+
 def train_codec(config: TrainConfig) -> dict[str, Tensor]:
+    """Trains the codec's decoder from scratch, and gives its weights."""
+
     def loss_of(codec: nn.Module, step: int, rng: torch.Generator) -> tuple[Tensor, str]:
         return _decoder_loss(codec, step, config.micro_batch, rng), "decoder"
 
     torch.manual_seed(config.seed)
     codec = DemoCodec()
-    fit("codec", codec, loss_of, lambda name: "first" in name or "second" in name, config.codec_steps, config)
+    fit("codec", codec, loss_of, _is_in_residual_block, config.codec_steps, config)
     return codec.state_dict()
 
 
-def _halved(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+def _as_fp16(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: weight.to("cpu", torch.float16).contiguous() for name, weight in weights.items()}
 
 
 def train_demo(config: TrainConfig) -> Path:
-    """Gives the path of the finished checkpoint, whose weights are fp16."""
-    before = Checkpoint.load(config.start_from) if config.start_from else None
-    architecture = before.header.architecture if before else config.architecture
+    """Trains a demo model, and gives the path of its checkpoint, whose weights are fp16."""
+    initial = Checkpoint.load(config.start_from) if config.start_from else None
+    architecture = initial.header.architecture if initial else config.architecture
     path = config.out / "model.safetensors"
     assert architecture  # the config has checked that
     needed = {"channels": CHANNELS, "text_width": vocabulary.WIDTH, "pooled_width": vocabulary.WIDTH}
     for key, value in needed.items():
         if getattr(architecture, key) != value:
             raise FilmWeaverError(f"For the demo dataset, set architecture.{key} to {value}.")
-    main = start_accelerator(config).is_main_process
+    is_main = start_accelerator(config).is_main_process
     claim_folder(config)
-    codec = before.codec if before else _halved(train_codec(config))
+    codec = initial.codec if initial else _as_fp16(train_codec(config))
     torch.manual_seed(config.seed)
     transformer = fresh_transformer(architecture)
     earlier_steps = 0
-    if before:
-        transformer.load_state_dict(to_diffusers(before.transformer, architecture))
-        earlier_steps = before.header.trained_steps
+    if initial:
+        transformer.load_state_dict(to_diffusers(initial.transformer, architecture))
+        earlier_steps = initial.header.trained_steps
 
     def snapshot(steps: int, sample: bool) -> None:
-        if main:
-            weights = _halved(to_host(transformer.state_dict(), architecture))
-            checkpoint = Checkpoint(
-                Header(architecture=architecture, trained_steps=earlier_steps + steps), config.recipe, weights, codec
-            )
-            checkpoint.save(path)
-            if sample:
-                write_sample(headless_demo(checkpoint), _SAMPLE, config.out, steps)
+        if not is_main:
+            return
+        header = Header(architecture=architecture, trained_steps=earlier_steps + steps)
+        weights = _as_fp16(to_host(transformer.state_dict(), architecture))
+        checkpoint = Checkpoint(header, config.recipe, weights, codec)
+        checkpoint.save(path)
+        if sample:
+            write_sample(headless_demo(checkpoint), _SAMPLE_PROMPTS, config.out, steps)
 
     driver = DiffusersDriver(transformer, checkpointing=config.gradient_checkpointing)
     train_transformer(config, driver, demo_footage, snapshot)

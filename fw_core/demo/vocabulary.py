@@ -24,39 +24,47 @@ WIDTH = sum(len(slot) + 1 for slot in SLOTS)
 _GAIN = 3.0  # gives a one-hot vector about the length of a dense embedding
 
 
-def _meanings(words: list[str], slot: tuple[str, ...]) -> list[int]:
-    return [next((index for index, forms in enumerate(slot) if word in forms.split()), UNSAID) for word in words]
+def _meaning(word: str, slot: tuple[str, ...]) -> int:
+    """The index of a word, or of the word that it is a synonym of, in a slot. `UNSAID` if it is not there."""
+    return next((index for index, synonyms in enumerate(slot) if word in synonyms.split()), UNSAID)
+
+
+def _first_meaning(words: list[str], slot: tuple[str, ...]) -> int:
+    meanings = (_meaning(word, slot) for word in words)
+    return next((index for index in meanings if index != UNSAID), UNSAID)
 
 
 def read(prompt: str) -> list[int]:
-    """The first two shapes, the colour in front of each, and the first motion and framing, as indices."""
+    """Finds a prompt's first two shapes, the colour in front of each, and its first motion and framing, as indices."""
     words = re.findall(r"[a-z]+", prompt.lower())
-    cast: dict[int, int] = {}
+    colour_of: dict[int, int] = {}  # by shape
     colour = UNSAID
-    for shape, named in zip(_meanings(words, SHAPES), _meanings(words, COLOURS), strict=True):
-        colour = colour if named == UNSAID else named
-        if shape != UNSAID:
-            cast.setdefault(shape, colour)
+    for word in words:
+        if (named := _meaning(word, COLOURS)) != UNSAID:
+            colour = named
+        if (shape := _meaning(word, SHAPES)) != UNSAID:
+            colour_of.setdefault(shape, colour)
             colour = UNSAID
-    if len(cast) < 2 and set(cast.values()) <= {UNSAID}:  # "The ball is red", or only "Red"
-        cast[next(iter(cast), UNSAID)] = colour
-    shapes, colours = zip(*[*cast.items(), (UNSAID, UNSAID)][:2], strict=True)
-    others = (next((index for index in _meanings(words, slot) if index != UNSAID), UNSAID) for slot in SLOTS[4:])
-    return [*shapes, *colours, *others]
+    if len(colour_of) < 2 and set(colour_of.values()) <= {UNSAID}:  # "The ball is red", or only "Red"
+        only_shape = next(iter(colour_of), UNSAID)
+        colour_of[only_shape] = colour
+    shapes = [*colour_of, UNSAID][:2]
+    colours = [*colour_of.values(), UNSAID][:2]
+    return [*shapes, *colours, _first_meaning(words, MOTIONS), _first_meaning(words, FRAMINGS)]
 
 
 def embed(choices: Tensor) -> Text:
     """Embeds [B, 6] indices as `read` gives them."""
-    firsts = torch.tensor([0, *(len(slot) + 1 for slot in SLOTS[:-1])]).cumsum(0)
-    tokens = F.one_hot(choices + 1 + firsts, WIDTH) * _GAIN
+    offsets = torch.tensor([0, *(len(slot) + 1 for slot in SLOTS[:-1])]).cumsum(0)
+    tokens = F.one_hot(choices + 1 + offsets, WIDTH) * _GAIN
     return Text(tokens, tokens.sum(1))
 
 
 def advice(prompt: str) -> str | None:
-    """The vocabulary, for a prompt that has none of it."""
+    """A notice that lists the vocabulary, if the prompt has none of it. Otherwise None."""
     if any(choice != UNSAID for choice in read(prompt)):
         return None
-    shapes, _, colours, _, motions, framings = (", ".join(forms.split()[0] for forms in slot) for slot in SLOTS)
+    shapes, _, colours, _, motions, framings = (", ".join(synonyms.split()[0] for synonyms in slot) for slot in SLOTS)
     return (
         "The demo model knows none of this prompt's words, so it draws what it likes. It knows shapes "
         f"({shapes}), motions ({motions}), framings ({framings}) and colours ({colours}). "

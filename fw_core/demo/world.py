@@ -18,10 +18,10 @@ from fw_core.media.pictures import Picture, from_floats
 LOOP_FRAMES = 80
 EASE_FRAMES = 24
 FIELDS = 4
-FIRST = 2  # where the characters start in a list of colours, after the sky and the ground
+FIRST_CHARACTER = 2  # where the characters start in a list of colours, after the sky and the ground
 BODY_BRIGHTNESS = 0.98
 _EYE_COLOUR = 0.08
-_PAIRS = 0.4  # the share of takes with two characters
+_PAIR_SHARE = 0.4  # the share of takes with two characters
 # Ball, box and cone as one rounded polygon: the side's normal (x, y), half size, top, rounding, and y of the middle.
 _OUTLINES = torch.tensor(
     [[1.0, 0.0, 0.0, 0.0, 1.0, 0.0], [1.0, 0.0, 0.7, 0.7, 0.18, 0.0], [0.866, -0.5, 0.5, 9.0, 0.2, 0.25]]
@@ -33,68 +33,82 @@ _STAGING = torch.tensor(
 )
 
 
-def _colour(hue: Tensor, saturation: Tensor, value: Tensor) -> Tensor:
+def _hsv_to_rgb(hue: Tensor, saturation: Tensor, value: Tensor) -> Tensor:
+    """Converts HSV, each from 0 to 1, to RGB [..., 3]."""
     sector = (hue[..., None] * 6 + torch.tensor([5.0, 3.0, 1.0])) % 6
     return value[..., None] * (1 - saturation[..., None] * torch.minimum(sector, 4 - sector).clamp(0, 1))
 
 
 def draw_casts(count: int, rng: torch.Generator) -> Tensor:
-    """Who is in each shot [B, 2]: the shape on the left, and the one on the right or `UNSAID`."""
+    """Draws who is in each shot [B, 2]: the shape on the left, and the one on the right or `UNSAID`."""
     casts = torch.rand(count, len(SHAPES), generator=rng).argsort(1)[:, :2]
-    casts[torch.rand(count, generator=rng) >= _PAIRS, 1] = UNSAID
+    casts[torch.rand(count, generator=rng) >= _PAIR_SHARE, 1] = UNSAID
     return casts
 
 
 @dataclass(frozen=True)
 class Scenes:
-    """Colours [B, (sky, ground, ball, box, cone), 3], and the index of each shape's nearest colour word [B, 3]."""
+    """A batch of scenes.
+
+    `colours` are [B, (sky, ground, ball, box, cone), 3]. `colour_words` [B, 3] has the index of each shape's nearest
+    colour word.
+    """
 
     colours: Tensor
     colour_words: Tensor
 
     @classmethod
     def draw(cls, count: int, rng: torch.Generator) -> "Scenes":
-        hue, saturation, value = torch.rand(3, count, FIRST + len(SHAPES), generator=rng)
+        """Draws random scenes."""
+        hue, saturation, value = torch.rand(3, count, FIRST_CHARACTER + len(SHAPES), generator=rng)
         saturation = torch.tensor([0.35, 0.3, *[0.55] * 3]) + saturation * torch.tensor([0.4, 0.4, *[0.35] * 3])
         value = torch.tensor([0.34, 0.16, *[BODY_BRIGHTNESS] * 3]) + value * torch.tensor([0.18, 0.14, 0, 0, 0])
-        away = (hue[:, FIRST:, None] - torch.tensor(list(HUES.values())) / 360 + 0.5) % 1 - 0.5
-        return cls(_colour(hue, saturation, value), away.abs().argmin(2))
+        hue_distance = (hue[:, FIRST_CHARACTER:, None] - torch.tensor(list(HUES.values())) / 360 + 0.5) % 1 - 0.5
+        return cls(_hsv_to_rgb(hue, saturation, value), hue_distance.abs().argmin(2))
 
     def palette(self, takes: "Takes") -> Tensor:
-        """What `paint` takes, [B, 4, 3]. Someone alone is both the first character and the second."""
-        bodies = self.colours[:, FIRST:].take_along_dim(takes.shapes[..., None], 1)
-        return torch.cat([self.colours[:, :FIRST], bodies], 1)
+        """The colours that `paint` takes, [B, 4, 3]. Someone alone is both the first character and the second."""
+        bodies = self.colours[:, FIRST_CHARACTER:].take_along_dim(takes.shapes[..., None], 1)
+        return torch.cat([self.colours[:, :FIRST_CHARACTER], bodies], 1)
 
 
 @dataclass(frozen=True)
 class Takes:
-    """Casts [B, 2], motions and framings [B, 2] before and after frame `change` [B], and loops' phases and senses."""
+    """A batch of takes.
+
+    `cast` is [B, 2]. `motion` and `framing` are [B, 2], for before and after frame `change` [B]. `phase` [B] is where
+    on their loop the characters start, in radians, and `direction` [B] is 1 or -1.
+    """
 
     cast: Tensor
     motion: Tensor
     framing: Tensor
     change: Tensor
     phase: Tensor
-    sense: Tensor
+    direction: Tensor
 
     @classmethod
     def draw(cls, casts: Tensor, rng: torch.Generator, changing: float = 0.0) -> "Takes":
-        """With chance `changing`, the prompt changes at frame 0 or a second before it."""
+        """Draws a take of each cast. With chance `changing`, the prompt changes at frame 0 or a second before it."""
 
         def before_and_after(options: int) -> Tensor:
             pair = torch.randint(options, (len(casts), 2), generator=rng)
             return pair.where(torch.rand(len(casts), 1, generator=rng) < changing, pair[:, 1:])
 
-        phase, sense, earlier = torch.rand(3, len(casts), generator=rng)
-        motion, framing = before_and_after(len(MOTIONS)), before_and_after(len(FRAMINGS))
-        return cls(casts, motion, framing, (earlier < 0.25) * -float(EASE_FRAMES), phase * tau, (sense - 0.5).sign())
+        phase, direction, earlier = torch.rand(3, len(casts), generator=rng)
+        motion = before_and_after(len(MOTIONS))
+        framing = before_and_after(len(FRAMINGS))
+        change = (earlier < 0.25) * -float(EASE_FRAMES)
+        return cls(casts, motion, framing, change, phase * tau, (direction - 0.5).sign())
 
     @property
     def paired(self) -> Tensor:
+        """Whether each take has two characters, [B]."""
         return self.cast[:, 1] != UNSAID
 
     @property
     def shapes(self) -> Tensor:
+        """The casts [B, 2], with someone who is alone in both places."""
         return self.cast.where(self.cast != UNSAID, self.cast[:, :1])
 
 
@@ -111,14 +125,15 @@ def distances(takes: Takes, frames: Tensor, size: int) -> Tensor:
 
     across, down = blend(_LOOPS[takes.motion])
     radius, reach, horizon, apart = blend(_STAGING[takes.paired.long()[:, None], takes.framing])
-    angle = (takes.phase[:, None] + takes.sense[:, None] * frames * tau / LOOP_FRAMES)[..., None, None]
+    angle = (takes.phase[:, None] + takes.direction[:, None] * frames * tau / LOOP_FRAMES)[..., None, None]
     axis = (torch.arange(size) + 0.5) * 2 / size - 1
     right = axis - reach * across * angle.cos()
     outlines = _OUTLINES[takes.shapes].permute(1, 2, 0)[..., None, None, None]
     normal_x, normal_y, half, top, rounding, middle = torch.where(right < 0, *outlines)
     x = (right.abs() - apart).abs() / radius
     y = (axis[:, None] - reach * down * angle.sin()) / radius - middle
-    side, end = normal_x * x + (normal_y * y - half), torch.maximum(y - half, -y - top)
+    side = normal_x * x + (normal_y * y - half)
+    end = torch.maximum(y - half, -y - top)
     body = (side.relu().square() + end.relu().square()).sqrt() + torch.maximum(side, end).clamp(max=0) - rounding
     eyes = ((x - 0.3).square() + ((y + 0.15 - middle / 2) * 0.7).square()).sqrt() - 0.13
     hill = horizon + 0.12 * axis.square() - axis[:, None]
@@ -132,7 +147,7 @@ def coverage(fields: Tensor) -> Tensor:
 
 
 def paint(fields: Tensor, palette: Tensor) -> Tensor:
-    """Pictures [..., 3, size, size] in 0..1, from distances [..., 4, size, size] and colours [..., 4, 3]."""
+    """Paints pictures [..., 3, size, size] in 0..1, from distances [..., 4, size, size] and colours [..., 4, 3]."""
     hill, body, eyes, left = coverage(fields).unsqueeze(-3).unbind(-4)
     sky, ground, first, second = palette[..., None, None].unbind(-4)
     dusk = torch.linspace(0.65, 1.05, fields.shape[-1], device=fields.device)[:, None]

@@ -33,6 +33,7 @@ def consistency(groups: Sequence[Group]) -> float | None:
 
 
 def alignment(pictures: Tensor, texts: Tensor) -> float:
+    """The mean similarity between each picture's embedding and its text's, out of 100."""
     return 100 * float(torch.linalg.vecdot(pictures, texts).mean())
 
 
@@ -41,11 +42,11 @@ def shortfalls(groups: Sequence[Group]) -> dict[int, float]:
 
     Of two pictures neither is the odd one, so a group of two counts for nothing.
     """
-    found: dict[int, float] = {}
+    worst: dict[int, float] = {}
     for group in _with_pairs(groups):
         count = len(group.shots)
         # The group's mean includes the shot's own pairs, which would hide more of the gap in a smaller group.
-        below = 100 * (group.to_others.mean() - group.to_others) * count / max(count - 2, 1)
-        for shot, gap in zip(group.shots, below.tolist(), strict=True):
-            found[shot] = max(found.get(shot, gap), gap)
-    return found
+        gaps = 100 * (group.to_others.mean() - group.to_others) * count / max(count - 2, 1)
+        for shot, gap in zip(group.shots, gaps.tolist(), strict=True):
+            worst[shot] = max(worst.get(shot, gap), gap)
+    return worst

@@ -42,7 +42,7 @@ MAX_SHORTFALL = 19.0  # a change of framing alone costs a shot up to about 17 po
 
 @dataclass(frozen=True)
 class Crop:
-    """`image` is for a page's `src`."""
+    """A character as they were found in one shot. `image` is a data URL for the report."""
 
     shot: int
     image: str
@@ -51,7 +51,10 @@ class Crop:
 
 @dataclass
 class ShotFacts:
-    """`missing` are the characters whom its prompt names, but who were not found in it."""
+    """What was measured of one shot. `image` and `embedding` are of its middle frame.
+
+    `missing` are the characters whom its prompt names, but who were not found in it.
+    """
 
     number: int
     scene: int
@@ -64,10 +67,12 @@ class ShotFacts:
 
     @property
     def stands_out(self) -> bool:
+        """Whether it has a fault, has lost a character, or is far unlike the shots that it should match."""
         return bool(self.verdict.faults or self.missing) or (self.shortfall or 0) > MAX_SHORTFALL
 
     @property
     def why_weak(self) -> str:
+        """The gravest of those reasons, in words."""
         if self.verdict.faults:
             return in_words(self.verdict.faults)
         if self.missing:
@@ -77,7 +82,7 @@ class ShotFacts:
 
 @dataclass
 class Evaluation:
-    """A metric is in `metrics` as a number, or as None with its reason in `not_measured`."""
+    """All that was measured of a film. A metric that is None in `metrics` has its reason in `not_measured`."""
 
     title: str
     finder: str
@@ -88,11 +93,15 @@ class Evaluation:
 
     @property
     def weakest(self) -> ShotFacts | None:
-        """The shot with the gravest fault, or else one that has lost a character or is far unlike its fellows."""
-        odd = [shot for shot in self.shots if shot.stands_out]
-        return max(odd, key=lambda s: (gravity(s.verdict.faults), len(s.missing), s.shortfall or 0), default=None)
+        """The shot with the gravest fault, or else one that has lost a character or is far unlike the others."""
+
+        def badness(shot: ShotFacts) -> tuple[tuple[bool, ...], int, float]:
+            return gravity(shot.verdict.faults), len(shot.missing), shot.shortfall or 0
+
+        return max((shot for shot in self.shots if shot.stands_out), key=badness, default=None)
 
     def record(self, name: str, value: float | None, otherwise: str = "") -> None:
+        """Sets a metric. If its value is None, `otherwise` is the reason."""
         self.metrics[name] = value
         if value is None:
             self.not_measured[name] = otherwise
@@ -104,62 +113,101 @@ def _prompt_at(shot: Shot, frame: int) -> str | None:
 
 
 def _cropped(picture: Picture, box: Box) -> Picture:
+    """The part of a picture in a box, which is at least one pixel."""
     height, width = picture.shape[:2]
-    left, top = min(floor(box[0] * width), width - 1), min(floor(box[1] * height), height - 1)
-    return picture[top : max(ceil(box[3] * height), top + 1), left : max(ceil(box[2] * width), left + 1)]
+    left = min(floor(box[0] * width), width - 1)
+    top = min(floor(box[1] * height), height - 1)
+    right = max(ceil(box[2] * width), left + 1)
+    bottom = max(ceil(box[3] * height), top + 1)
+    return picture[top:bottom, left:right]
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """`head` is the aesthetic model's file."""
+    """Measures films. `head` is the aesthetic model's file."""
 
-    clip: Clip
+    clip_encoder: Clip
     finder: Finder
     head: Path | None = None
 
-    def _shots(self, store: Store, film: Film, progress: Progress) -> Iterator[ShotFacts]:
+    def _measure_shots(self, store: Store, film: Film, progress: Progress) -> Iterator[ShotFacts]:
         scene = 0
         for number, keyed in enumerate(reported(film.shots, len(film.shots), progress), 1):
-            shot, scene = keyed.shot, scene + keyed.new_scene
+            shot = keyed.shot
+            if keyed.new_scene:
+                scene += 1
             middle = next(store.frames(shot, shot.frames // 2))
             verdict = judge(store, shot)
             prompt = _prompt_at(shot, shot.frames // 2)
-            yield ShotFacts(number, scene, prompt, inline(middle), self.clip.embed_pictures(middle), verdict)
+            yield ShotFacts(number, scene, prompt, inline(middle), self.clip_encoder.embed_pictures(middle), verdict)
 
     def _crops(self, store: Store, keyed: KeyedShot, number: int) -> Iterator[tuple[str, Crop | None]]:
-        """Each character is looked for in the middle of the first beat that names them."""
-        first = {role.description: role for role in reversed(keyed.roles or ())}
-        for frame in sorted({(role.start + role.stop) // 2 for role in first.values()}):
-            present = [text for text, role in first.items() if (role.start + role.stop) // 2 == frame][::-1]
+        """Looks for each character in the middle of the first beat that names them. The crop is None if not found."""
+        middles: dict[str, int] = {}
+        for role in keyed.roles or ():
+            middles.setdefault(role.description, (role.start + role.stop) // 2)
+        for frame in sorted(set(middles.values())):
+            descriptions = [description for description, middle in middles.items() if middle == frame]
             picture = next(store.frames(keyed.shot, min(frame, keyed.shot.frames - 1)))
-            for text, box in zip(present, self.finder(picture, present), strict=True):
-                crop = None if box is None else _cropped(picture, box)
-                yield text, None if crop is None else Crop(number, inline(crop), self.clip.embed_pictures(crop))
+            for description, box in zip(descriptions, self.finder(picture, descriptions), strict=True):
+                if box is None:
+                    yield description, None
+                else:
+                    cropped = _cropped(picture, box)
+                    yield description, Crop(number, inline(cropped), self.clip_encoder.embed_pictures(cropped))
 
-    def _characters(self, store: Store, film: Film, result: Evaluation, progress: Progress) -> list[Group]:
+    def _find_characters(self, store: Store, film: Film, result: Evaluation, progress: Progress) -> None:
+        """Fills in the result's crops, and each shot's missing characters."""
         crops: dict[str, list[Crop]] = {}
-        missing, reason = [], "No character was found." if any(keyed.roles for keyed in film.shots) else ""
+        missing = []
+        for number, keyed in enumerate(reported(film.shots, len(film.shots), progress), 1):
+            for description, crop in self._crops(store, keyed, number):
+                found = crops.setdefault(description, [])
+                if crop:
+                    found.append(crop)
+                else:
+                    missing.append((number, description))
+        result.crops = {description: found for description, found in crops.items() if found}
+        for number, description in missing:
+            if description in result.crops:  # one found nowhere may be a place
+                result.shots[number - 1].missing.append(description)
+
+    def _measure_characters(self, store: Store, film: Film, result: Evaluation, progress: Progress) -> list[Group]:
+        """Records both character metrics, and gives each character's crops as a group."""
+        has_cast = any(keyed.roles for keyed in film.shots)
+        reason = "No character was found." if has_cast else "The film has no cast. Name one in its script."
         try:
-            for number, keyed in enumerate(reported(film.shots, len(film.shots), progress), 1):
-                for text, crop in self._crops(store, keyed, number):
-                    crops.setdefault(text, []).extend([crop] if crop else [])
-                    missing += [] if crop else [(number, text)]
+            self._find_characters(store, film, result, progress)
         except FilmWeaverError as error:
-            crops, reason = {}, str(error)
-        result.crops = crops = {text: found for text, found in crops.items() if found}
-        for number, text in missing:
-            result.shots[number - 1].missing += [text] * (text in crops)  # one found nowhere may be a place
-        groups = [Group([c.shot for c in found], torch.cat([c.embedding for c in found])) for found in crops.values()]
-        texts = [self.clip.embed_text(text).expand(len(found), -1) for text, found in crops.items()]
-        aligned = alignment(torch.cat([group.embeddings for group in groups]), torch.cat(texts)) if crops else None
-        reason = reason or "The film has no cast. Name one in its script."
-        result.record("character_alignment", aligned, reason)
-        result.record(
-            "character_consistency", consistency(groups), "No character is in two shots." if crops else reason
-        )
+            reason = str(error)
+        if not result.crops:
+            result.record("character_alignment", None, reason)
+            result.record("character_consistency", None, reason)
+            return []
+        groups = []
+        texts = []
+        for description, crops in result.crops.items():
+            groups.append(Group([crop.shot for crop in crops], torch.cat([crop.embedding for crop in crops])))
+            texts.append(self.clip_encoder.embed_text(description).expand(len(crops), -1))
+        pictures = torch.cat([group.embeddings for group in groups])
+        result.record("character_alignment", alignment(pictures, torch.cat(texts)))
+        result.record("character_consistency", consistency(groups), "No character is in two shots.")
         return groups
 
-    def _quality(self, store: Store, film: Film, result: Evaluation, progress: Progress) -> None:
+    def _measure_scenes(self, result: Evaluation) -> list[Group]:
+        """Records both overall metrics, and gives each scene's shots as a group."""
+        groups = []
+        for scene in sorted({shot.scene for shot in result.shots}):
+            shots = [shot for shot in result.shots if shot.scene == scene]
+            groups.append(Group([shot.number for shot in shots], torch.cat([shot.embedding for shot in shots])))
+        result.record("overall_consistency", consistency(groups), "No scene has two shots.")
+        pictures = [shot.embedding for shot in result.shots if shot.prompt]
+        texts = [self.clip_encoder.embed_text(shot.prompt) for shot in result.shots if shot.prompt]
+        aligned = alignment(torch.cat(pictures), torch.cat(texts)) if texts else None
+        result.record("overall_alignment", aligned, "No shot has a prompt.")
+        return groups
+
+    def _measure_quality(self, store: Store, film: Film, result: Evaluation, progress: Progress) -> None:
         def frames() -> Iterator[Picture]:
             shots = [keyed.shot for keyed in film.shots]
             return reported(quality.sampled_frames(store, shots), quality.FRAMES * len(shots), progress)
@@ -176,17 +224,14 @@ class Evaluator:
 
     @torch.inference_mode()
     def evaluate(self, store: Store, film: Film, title: str = "", progress: Progress = silent) -> Evaluation:
+        """Measures a film. A metric that cannot be taken is left out with its reason, and is no error."""
         if not film.shots:
             raise FilmWeaverError("The film has no shots, so there is nothing to measure.")
-        shots = list(self._shots(store, film, progress))
+        shots = list(self._measure_shots(store, film, progress))
         result = Evaluation(title, self.finder.name, shots)
-        scenes = [[shot for shot in shots if shot.scene == scene] for scene in {shot.scene for shot in shots}]
-        groups = [Group([s.number for s in scene], torch.cat([s.embedding for s in scene])) for scene in scenes]
-        result.record("overall_consistency", consistency(groups), "No scene has two shots.")
-        pairs = [(shot.embedding, self.clip.embed_text(shot.prompt)) for shot in shots if shot.prompt]
-        aligned = alignment(*map(torch.cat, zip(*pairs, strict=True))) if pairs else None
-        result.record("overall_alignment", aligned, "No shot has a prompt.")
-        for number, gap in shortfalls([*groups, *self._characters(store, film, result, progress)]).items():
+        scenes = self._measure_scenes(result)
+        characters = self._measure_characters(store, film, result, progress)
+        for number, gap in shortfalls([*scenes, *characters]).items():
             shots[number - 1].shortfall = gap
 
         jumps = [shot.verdict.jump for shot in shots if shot.verdict.jump is not None]
@@ -195,5 +240,5 @@ class Evaluator:
         result.record("colour_drift", fmean(shot.verdict.drift for shot in shots))
         result.record("frozen_shots", sum(shot.verdict.has(Kind.FROZEN) for shot in shots))
         result.record("near_copies", sum(copies) if copies else None, "No shot has a reference.")
-        self._quality(store, film, result, progress)
+        self._measure_quality(store, film, result, progress)
         return result

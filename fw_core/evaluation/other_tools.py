@@ -16,7 +16,7 @@ from fw_core.store.store import Store
 
 
 def shot_files(folder: Path) -> list[Path]:
-    """In the order of their names, with shot_2 before shot_10."""
+    """Lists a folder's videos in the order of their names, with shot_2 before shot_10."""
 
     def natural(path: Path) -> list[str | int]:
         return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.lower())]
@@ -25,8 +25,12 @@ def shot_files(folder: Path) -> list[Path]:
 
 
 def film_of_files(store: Store, folder: Path, plan: Plan, progress: Progress) -> Film:
-    """What a shot drew on is not known, so the keyframes of all before it count as its references."""
-    files, film = shot_files(folder), Film()
+    """Makes a film of a folder with one video for each of the plan's shots.
+
+    What a shot drew on is not known, so the keyframes of all before it count as its references.
+    """
+    files = shot_files(folder)
+    film = Film()
     if len(files) != len(plan.shots):
         raise FilmWeaverError(f"{folder} has {len(files)} videos for {len(plan.shots)} shots. Keep one for each shot.")
     for path, planned in zip(reported(files, len(files), progress), plan.shots, strict=True):
@@ -35,9 +39,8 @@ def film_of_files(store: Store, folder: Path, plan: Plan, progress: Progress) ->
         except FilmWeaverError as error:
             raise FilmWeaverError(f"{path}: {error}") from error
         times = accumulate((beat.seconds for beat in planned.beats), initial=0.0)
-        beats = list(
-            zip(planned.beats, pairwise(round(time / planned.seconds * shot.frames) for time in times), strict=True)
-        )
+        bounds = [round(time / planned.seconds * shot.frames) for time in times]
+        beats = list(zip(planned.beats, pairwise(bounds), strict=True))
         middle = next(beat for beat, (_, stop) in beats if shot.frames // 2 < stop)
         earlier = tuple(keyframe.image for keyframe in film.keyframes)
         chunk = replace(shot.chunks[0], prompt=plan.prompt_of(middle), references=earlier)

@@ -16,7 +16,7 @@ from fw_core.store.store import SUFFIXES, Store
 
 @dataclass(frozen=True)
 class Delivery:
-    """Making one checks that it can be done, so make it before any sampling."""
+    """The files that an export is to write. Making one checks that it can be done, so make it before sampling."""
 
     kind: str = "mp4"
     timeline: bool = False
@@ -28,27 +28,32 @@ class Delivery:
         if self.timeline:
             require_timeline()
 
-    def notices(self, form: Format) -> list[str]:
-        """What was asked for and cannot be written in this format."""
-        if self.timeline and not edl_rate(form.fps):
-            return [f"There is no EDL, as timecode has no {float(form.fps):.5g} fps. For one, export at 24, 25 or 30."]
+    def notices(self, video_format: Format) -> list[str]:
+        """A line for each file that was asked for and cannot be written in this format."""
+        if self.timeline and not edl_rate(video_format.fps):
+            return [
+                f"There is no EDL, as timecode has no {float(video_format.fps):.5g} fps. For one, export at 24, 25 or 30."
+            ]
         return []
 
     def write(
         self,
         store: Store,
         shots: Sequence[Shot],
-        form: Format,
+        video_format: Format,
         stem: Path,
         progress: Progress = silent,
         tags: Mapping[str, str] | None = None,
     ) -> dict[str, Path]:
-        """Gives `video`, and if asked `otio`, `edl` and `contact_sheet`. All their paths start with `stem`."""
+        """Writes the files, whose paths all start with `stem`.
+
+        Gives them by name: `video`, and if they were asked for `otio`, `edl` and `contact_sheet`.
+        """
         files = {"video": Path(f"{stem}{SUFFIXES[self.kind]}")}
-        export(store, shots, files["video"], self.kind, progress, form, tags)
+        export(store, shots, files["video"], self.kind, progress, video_format, tags)
         if self.timeline:
             folder = Path(f"{str(stem).removesuffix('_')}_edit")
-            files |= write_timeline(store, shots, form, folder, self.kind, progress)
+            files |= write_timeline(store, shots, video_format, folder, self.kind, progress)
         if self.contact_sheet:
             files["contact_sheet"] = Path(f"{stem}.png")
             write_contact_sheet(store, shots, files["contact_sheet"], progress)

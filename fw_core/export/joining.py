@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from math import log2
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,21 +20,24 @@ from fw_core.store.previews import preview_keys, segment_key
 from fw_core.store.store import Store
 
 MAX_FPS = 120
-_SHAPE_STEPS = 2.5  # for each doubling of the ratio, which parts 1:1, 4:3, 16:9 and 2.39:1
+_ASPECT_STEPS = 2.5  # for each doubling of the ratio, which parts 1:1, 4:3, 16:9 and 2.39:1
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (15, 24, 30, 48, 60, 120)]
 
 
 def _typed_rate(fps: float) -> Fraction:
     """The rate that a typed number means: 29.97 is how people write 30000/1001, and 23.98 is 24000/1001."""
-    return next((rate for rate in _NTSC_RATES if abs(fps - rate) < 0.005), Fraction(fps).limit_denominator(1000))
+    for rate in _NTSC_RATES:
+        if abs(fps - rate) < 0.005:
+            return rate
+    return Fraction(fps).limit_denominator(1000)
 
 
-def _shape(form: Format) -> Fraction:
+def _rough_aspect(video_format: Format) -> Fraction:
     """The aspect ratio, roughly: a model's 832 x 480 and a camera's 1920 x 1080 are one shape."""
-    return Fraction(round(_SHAPE_STEPS * log2(form.width / form.height)))
+    return Fraction(round(_ASPECT_STEPS * log2(video_format.width / video_format.height)))
 
 
-def _commonest(shots: Sequence[Shot], measure: Callable[[Format], Fraction]) -> Fraction:
+def _most_common(shots: Sequence[Shot], measure: Callable[[Format], Fraction]) -> Fraction:
     """The value that holds for most of the film's running time, or of two such the earlier."""
     seconds: dict[Fraction, Fraction] = defaultdict(Fraction)
     for shot in shots:
@@ -49,14 +52,17 @@ def film_format(shots: Sequence[Shot], width: int = 0, height: int = 0, fps: flo
     """
     if not shots:
         raise FilmWeaverError("The film has no shots. Add one with FW Append Shot.")
-    if not (0 <= min(width, height) <= max(width, height) <= MAX_SIDE and (fps == 0 or 1 <= fps <= MAX_FPS)):
+    size_is_valid = 0 <= width <= MAX_SIDE and 0 <= height <= MAX_SIDE
+    rate_is_valid = fps == 0 or 1 <= fps <= MAX_FPS
+    if not (size_is_valid and rate_is_valid):
         raise FilmWeaverError(f"Set the width and height from 0 to {MAX_SIDE}, and fps to 0 or from 1 to {MAX_FPS}.")
-    shape = _commonest(shots, _shape)
-    largest = max((shot.format for shot in shots if _shape(shot.format) == shape), key=lambda form: form.width)
+    shape = _most_common(shots, _rough_aspect)
+    of_that_shape = [shot.format for shot in shots if _rough_aspect(shot.format) == shape]
+    largest = max(of_that_shape, key=lambda video_format: video_format.width)
     scale = width / largest.width or height / largest.height or 1
     width = width or max(round(largest.width * scale), 1)
     height = height or max(round(largest.height * scale), 1)
-    rate = _typed_rate(fps) or _commonest(shots, lambda form: form.fps)
+    rate = _typed_rate(fps) or _most_common(shots, lambda video_format: video_format.fps)
     return Format(width, height, rate).with_even_sides()
 
 
@@ -65,49 +71,53 @@ def cuts(shots: Sequence[Shot], fps: Fraction) -> list[int]:
     return [0, *(round(end * fps) for end in accumulate(shot.seconds for shot in shots))]
 
 
-def _conformed(store: Store, shot: Shot, form: Format, count: int, start: int) -> Iterator[Picture]:
-    """Shown whole, on black, as `count` frames."""
-    made = 0
-    for seen, picture in enumerate(store.frames(shot, start), 1):
-        due = round(Fraction(seen * count, shot.frames - start))
-        if due > made:
-            yield from [contain(picture, form.width, form.height, (0, 0, 0))] * (due - made)
-            made = due
+def _conformed(store: Store, shot: Shot, video_format: Format, count: int, start: int) -> Iterator[Picture]:
+    """A shot from frame `start` as `count` frames, dropped or repeated evenly, and fitted whole on black."""
+    yielded = 0
+    for read, picture in enumerate(store.frames(shot, start), 1):
+        due = round(Fraction(read * count, shot.frames - start))
+        if due > yielded:
+            yield from repeat(contain(picture, video_format.width, video_format.height, (0, 0, 0)), due - yielded)
+            yielded = due
 
 
-def _segment(store: Store, shot: Shot, form: Format, count: int, kind: str, progress: Progress, skip: int = 0) -> Path:
-    """One shot's picture as it is delivered. It is kept, so that exporting after a retake encodes only that shot."""
+def _segment(
+    store: Store, shot: Shot, video_format: Format, count: int, kind: str, progress: Progress, skip: int = 0
+) -> Path:
+    """Encodes one shot's picture for delivery. It is stored, so an export after a retake encodes only that shot."""
     encoding = video.DELIVERY[kind]
-    key = segment_key(shot, form, count, kind, skip)
-    pictures = reported(_conformed(store, shot, form, count, skip), count, progress)
+    key = segment_key(shot, video_format, count, kind, skip)
+    pictures = reported(_conformed(store, shot, video_format, count, skip), count, progress)
     store.set_aside_if_damaged(kind, key)
-    return store.keep(kind, key, lambda draft: video.write(draft, pictures, form.fps, encoding))
+    return store.keep(kind, key, lambda draft: video.write(draft, pictures, video_format.fps, encoding))
 
 
-def spans(shots: Sequence[Shot], form: Format) -> list[Span]:
-    if not cuts(shots, form.fps)[-1]:
-        raise FilmWeaverError(f"The film is shorter than one frame at {float(form.fps):g} fps. Raise `fps`.")
-    return [Span(shot, *ends) for shot, ends in zip(shots, pairwise(cuts(shots, form.fps)), strict=True)]
+def spans(shots: Sequence[Shot], video_format: Format) -> list[Span]:
+    """Places each shot on the film's frames."""
+    bounds = cuts(shots, video_format.fps)
+    if bounds[-1] == 0:
+        raise FilmWeaverError(f"The film is shorter than one frame at {float(video_format.fps):g} fps. Raise `fps`.")
+    return [Span(shot, start, stop) for shot, (start, stop) in zip(shots, pairwise(bounds), strict=True)]
 
 
 def write_spans(
     store: Store,
     placed: Sequence[Span],
     blocks: Iterable[video.Block] | None,
-    form: Format,
+    video_format: Format,
     path: Path,
     kind: str,
     progress: Progress = silent,
     tags: Mapping[str, str] | None = None,
 ) -> None:
     """Writes the shots' pictures to one file, with `blocks` as its sound."""
-    parts = [
-        _segment(store, span.shot, form, count, kind, part_of(progress, span.start, count, placed[-1].stop))
-        for span in placed
-        if (count := span.stop - span.start)
-    ]
+    parts = []
+    for span in placed:
+        if count := span.stop - span.start:
+            span_progress = part_of(progress, span.start, count, placed[-1].stop)
+            parts.append(_segment(store, span.shot, video_format, count, kind, span_progress))
     with atomic(path) as draft:
-        video.join(draft, parts, form.fps, video.DELIVERY[kind], blocks, tags)
+        video.join(draft, parts, video_format.fps, video.DELIVERY[kind], blocks, tags)
 
 
 def export(
@@ -116,38 +126,42 @@ def export(
     path: Path,
     kind: str = "mp4",
     progress: Progress = silent,
-    form: Format | None = None,
+    video_format: Format | None = None,
     tags: Mapping[str, str] | None = None,
 ) -> int:
     """Writes the film, by default in `film_format`, and gives its number of frames."""
-    form = form or film_format(shots)
-    placed = spans(shots, form)
+    video_format = video_format or film_format(shots)
+    placed = spans(shots, video_format)
     remove_stale_drafts(path.parent)
-    write_spans(store, placed, soundtrack(store, placed, form.fps), form, path, kind, progress, tags)
+    write_spans(store, placed, soundtrack(store, placed, video_format.fps), video_format, path, kind, progress, tags)
     return placed[-1].stop
 
 
 def preview(store: Store, shot: Shot, start: int = 0, progress: Progress = silent) -> Path:
-    """A disposable MP4 in the store, of a shot from frame `start`."""
-    form = film_format([shot])
-    picture = _segment(store, shot, form, shot.frames - start, "mp4", progress, start)
+    """Encodes a shot from frame `start` as a disposable MP4 in the store, and gives its path."""
+    video_format = film_format([shot])
+    picture = _segment(store, shot, video_format, shot.frames - start, "mp4", progress, start)
     if not shot.has_audio:
         return picture
-    blocks = store.sound(shot, sound.samples_in(start, form.fps))
+    blocks = store.sound(shot, sound.samples_in(start, video_format.fps))
     _, key = preview_keys(shot, start)
-    return store.keep("mp4", key, lambda draft: video.join(draft, [picture], form.fps, video.DELIVERY["mp4"], blocks))
+    return store.keep(
+        "mp4", key, lambda draft: video.join(draft, [picture], video_format.fps, video.DELIVERY["mp4"], blocks)
+    )
 
 
 def lossless_key(shot: Shot) -> str:
+    """The key of the file that `lossless` makes."""
     return digest("lossless", [(chunk.clip, chunk.sound) for chunk in shot.chunks], shot.frames)
 
 
 def lossless(store: Store, shot: Shot, progress: Progress = silent) -> Path:
-    """A disposable file in the store with a whole shot's pictures and sound, exactly as they are stored."""
+    """Writes a whole shot's pictures and sound, exactly as they are stored, to a disposable file in the store."""
 
     def write(draft: Path) -> None:
         with TemporaryDirectory(dir=store.root) as folder:
-            picture, fps = Path(folder) / "picture", shot.format.fps
+            picture = Path(folder) / "picture"
+            fps = shot.format.fps
             video.write(picture, reported(store.frames(shot), shot.frames, progress), fps, video.EXACT_MOVIE)
             video.join(draft, [picture], fps, video.EXACT_MOVIE, store.sound(shot) if shot.has_audio else None)
 

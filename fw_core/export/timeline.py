@@ -18,6 +18,7 @@ _TIMECODE_RATES = sorted([*map(Fraction, (24, 25, 30, 48, 50, 60)), *(Fraction(n
 
 
 def require_timeline() -> None:
+    """Refuses to go on without OpenTimelineIO and its EDL adapter, and says how to install them."""
     require("A timeline", opentimelineio="opentimelineio", otio_cmx3600_adapter="otio-cmx3600-adapter")
 
 
@@ -29,15 +30,18 @@ def edl_rate(fps: Fraction) -> Fraction | None:
     return next((rate for rate in _TIMECODE_RATES if rate % fps == 0), None)
 
 
-def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, sound: bool) -> Any:
+def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, has_sound: bool) -> Any:
+    """An OTIO timeline of clips that were written at `fps`, with its times counted at `rate`."""
     from opentimelineio import opentime, schema
 
     timeline = schema.Timeline("FilmWeaver")
-    for kind in (schema.TrackKind.Video, schema.TrackKind.Audio)[: 1 + sound]:
+    kinds = [schema.TrackKind.Video, schema.TrackKind.Audio] if has_sound else [schema.TrackKind.Video]
+    for kind in kinds:
         track = schema.Track(kind, kind=kind)
         for path, span in clips.items():
             frames = (span.stop - span.start) * rate / fps
-            whole = opentime.TimeRange(*(opentime.RationalTime(float(value), float(rate)) for value in (0, frames)))
+            duration = opentime.RationalTime(float(frames), float(rate))
+            whole = opentime.TimeRange(opentime.RationalTime(0.0, float(rate)), duration)
             prompts = list(dict.fromkeys(chunk.prompt for chunk in span.shot.chunks if chunk.prompt))
             # An EDL is lines of text, so users' words go only into metadata, which it leaves out.
             metadata = {"filmweaver": {"prompts": prompts}, "cmx_3600": {"reel": "AX"}}
@@ -48,30 +52,32 @@ def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, sound: boo
 
 
 def write_timeline(
-    store: Store, shots: Sequence[Shot], form: Format, folder: Path, kind: str, progress: Progress = silent
+    store: Store, shots: Sequence[Shot], video_format: Format, folder: Path, kind: str, progress: Progress = silent
 ) -> dict[str, Path]:
-    """Gives the paths of `otio` and, at a rate that has a timecode, `edl`.
+    """Writes the clips and their timelines into `folder`. Gives the paths of `otio` and, if the rate allows, `edl`.
 
-    They name the clips beside them, so the folder can be moved.
+    The timelines name the clips beside them, so the folder can be moved.
     """
     require_timeline()
     from opentimelineio import adapters
 
-    placed = spans(shots, form)
+    placed = spans(shots, video_format)
     clips = {
         folder / f"shot_{n:03}{SUFFIXES[kind]}": span for n, span in enumerate(placed, 1) if span.stop > span.start
     }
     # The clips share out the film's own sound, so that they sound like the film when they are played in order.
-    blocks = soundtrack(store, placed, form.fps)
-    sounds = parted(blocks or (), [samples_in(span.stop, form.fps) for span in clips.values()])
+    blocks = soundtrack(store, placed, video_format.fps)
+    sounds = parted(blocks or (), [samples_in(span.stop, video_format.fps) for span in clips.values()])
     for (path, span), part in zip(reported(clips.items(), len(clips), progress), sounds, strict=True):
-        write_spans(store, [span], part if span.shot.has_audio else None, form, path, kind)
+        write_spans(store, [span], part if span.shot.has_audio else None, video_format, path, kind)
 
-    lists = {"otio": (folder / "film.otio", "otio_json", form.fps)}
-    if rate := edl_rate(form.fps):
-        lists["edl"] = folder / f"film_{float(rate):.5g}fps.edl", "cmx_3600", rate
-    for path, adapter, at in lists.values():
-        timeline = _timeline(clips, form.fps, at, blocks is not None)
+    def write_list(path: Path, adapter: str, rate: Fraction) -> Path:
+        timeline = _timeline(clips, video_format.fps, rate, has_sound=blocks is not None)
         with atomic(path) as draft:
             draft.write_text(adapters.write_to_string(timeline, adapter), "utf-8")
-    return {name: path for name, (path, _, _) in lists.items()}
+        return path
+
+    paths = {"otio": write_list(folder / "film.otio", "otio_json", video_format.fps)}
+    if rate := edl_rate(video_format.fps):
+        paths["edl"] = write_list(folder / f"film_{float(rate):.5g}fps.edl", "cmx_3600", rate)
+    return paths

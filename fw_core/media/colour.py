@@ -15,13 +15,16 @@ from fw_core.media.pictures import Picture, on_white
 # libswscale's ACCURATE_RND, FULL_CHR_H_INT and FULL_CHR_H_INP. Without them a round trip darkens by 2 of 255.
 _ACCURATE = 0x40000 | 0x2000 | 0x4000
 EXACT = Interpolation.BICUBIC | _ACCURATE
-_SHRINKING = Interpolation.AREA | _ACCURATE
+_SHRINK_FILTER = Interpolation.AREA | _ACCURATE
 
 # FFmpeg's numbers for colour tags, which are those of ITU-T H.273.
 _UNTAGGED = 2
-_PQ, _HLG = 16, 18
-_BT2020, _DISPLAY_P3 = 9, 12
-_MIN_HD_WIDTH, _MAX_SD_HEIGHT = 1280, 576
+_PQ = 16
+_HLG = 18
+_BT2020 = 9
+_DISPLAY_P3 = 12
+_MIN_HD_WIDTH = 1280
+_MAX_SD_HEIGHT = 576
 
 # The light that a signal X in 0..1 stands for, where 1 is the white of paper: 203 nits in HDR (ITU-R BT.2408).
 # The curves are those of BT.1886 and BT.2100. HLG is shown at 1000 nits, with its gamma of 1.2 on each channel.
@@ -67,7 +70,7 @@ def _to_sdr(transfer: int, primaries: int) -> list[Filter]:
 
 
 def _source_colour(frame: av.VideoFrame) -> dict[str, Any]:
-    """How to read the frame's YUV. With no tag, players take HD for BT.709 and anything smaller for BT.601."""
+    """The reformatter's arguments for a frame. Untagged, HD is BT.709 and anything smaller BT.601, as in players."""
     # PyAV 16 heeds a frame's matrix and range only when it is told of a change. RGB itself has no matrix.
     colour: dict[str, Any] = {"src_color_range": frame.color_range, "dst_colorspace": Colorspace.ITU601}
     if frame.colorspace == _UNTAGGED and (frame.width >= _MIN_HD_WIDTH or frame.height > _MAX_SD_HEIGHT):
@@ -76,7 +79,7 @@ def _source_colour(frame: av.VideoFrame) -> dict[str, Any]:
 
 
 class PictureConverter:
-    """Makes pictures of one stream's frames, with square pixels, and shrunk to fit `side`."""
+    """Converts one stream's frames to pictures with square pixels, shrunk so that no side is over `side`."""
 
     def __init__(self, stream: av.VideoStream, side: float = inf) -> None:
         self._aspect = stream.sample_aspect_ratio or Fraction(1)
@@ -89,16 +92,18 @@ class PictureConverter:
         full_width = float(frame.width * self._aspect)
         scale = min(self._side / max(full_width, frame.height), 1)
         size = max(round(full_width * scale), 1), max(round(frame.height * scale), 1)
-        method = _SHRINKING if scale < 1 else EXACT
+        interpolation = _SHRINK_FILTER if scale < 1 else EXACT
         if frame.format.has_palette or any(component.is_alpha for component in frame.format.components):
             picture = self._on_white(frame, size)
         else:
-            picture = self._opaque(frame, size, method)
+            picture = self._opaque(frame, size, interpolation)
         return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)
 
-    def _opaque(self, frame: av.VideoFrame, size: tuple[int, int], method: int) -> Picture:
-        pixels = "gbrp16le" if self._filters else "rgb24"
-        rgb = self._reformatter.reformat(frame, *size, pixels, interpolation=method, **_source_colour(frame))
+    def _opaque(self, frame: av.VideoFrame, size: tuple[int, int], interpolation: int) -> Picture:
+        pixel_format = "gbrp16le" if self._filters else "rgb24"
+        rgb = self._reformatter.reformat(
+            frame, *size, pixel_format, interpolation=interpolation, **_source_colour(frame)
+        )
         if self._filters:
             if size not in self._chains:
                 self._chains[size] = FilterChain(rgb, self._filters)
@@ -106,7 +111,7 @@ class PictureConverter:
         return np.asarray(rgb.to_ndarray(), np.uint8)
 
     def _on_white(self, frame: av.VideoFrame, size: tuple[int, int]) -> Picture:
-        """Scaled last, so that a hidden colour cannot bleed into what is seen."""
+        """Converts a frame with alpha. It is scaled last, so that a hidden colour cannot bleed into what is seen."""
         rgba = self._reformatter.reformat(frame, format="rgba", interpolation=EXACT, **_source_colour(frame))
         image = Image.fromarray(rgba.to_ndarray())
         alpha = image.getchannel("A")

@@ -1,6 +1,7 @@
 """Colour maps, and the small copies of frames that they are fitted on. All values are sRGB from 0 to 1.
 
-A map is a [7, 3] matrix. It gives each channel from 1, the three channels about mid grey, and their squares.
+A map is a [7, 3] matrix. Each output channel is a weighted sum of seven terms: 1, the three channels less mid grey, and
+the squares of those. A small copy of a frame is called a sketch.
 """
 
 import torch
@@ -17,23 +18,23 @@ def _adjustments() -> Tensor:
 
     A free map could treat a subject and its background apart, and so take a change of shade for drift.
     """
-    ways = torch.zeros(13, 7, 3)
+    basis = torch.zeros(13, 7, 3)
     for channel in range(3):
-        ways[channel, 0, channel] = 0.5  # a cast
-        ways[3 + channel, 1 + channel, channel] = 0.3  # one channel's contrast
-        ways[6 + channel, 4 + channel, channel] = 0.2  # one channel's curve
-    ways[9, 0] = 0.5  # brightness
-    ways[10, 1:4] = torch.eye(3)  # contrast
-    ways[11, 1:4] = torch.eye(3) - 1 / 3  # saturation
-    ways[12, 4:] = torch.eye(3)  # the tone curve
-    return ways
+        basis[channel, 0, channel] = 0.5  # a cast
+        basis[3 + channel, 1 + channel, channel] = 0.3  # one channel's contrast
+        basis[6 + channel, 4 + channel, channel] = 0.2  # one channel's curve
+    basis[9, 0] = 0.5  # brightness
+    basis[10, 1:4] = torch.eye(3)  # contrast
+    basis[11, 1:4] = torch.eye(3) - 1 / 3  # saturation
+    basis[12, 4:] = torch.eye(3)  # the tone curve
+    return basis
 
 
 _ADJUSTMENTS = _adjustments()
 
 
 def lab(rgb: Tensor) -> Tensor:
-    """CIELAB from sRGB [..., 3]."""
+    """Converts sRGB [..., 3] to CIELAB."""
     linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
     to_xyz = torch.tensor([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
     xyz = linear @ (to_xyz / to_xyz.sum(1, keepdim=True)).T

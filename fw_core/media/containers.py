@@ -12,12 +12,14 @@ from fw_core.media.pictures import MAX_SIDE
 from fw_core.media.trailer import Unsealed
 
 _NO_URLS = {"protocol_whitelist": "none"}  # given as `options`, it crashes PyAV 16 on MPEG and FLV files
-_MIN_LOSS_SECONDS, _MIN_LOSS_SHARE = 0.3, 0.02  # by which an honest file may overstate its length
+# by which an honest file may overstate its length
+_MIN_LOSS_SECONDS = 0.3
+_MIN_LOSS_SHARE = 0.02
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[av.container.InputContainer]:
-    """The file, whose first video stream can be decoded. FFmpeg's errors in the block become the user's."""
+    """Opens a video whose first video stream can be decoded. FFmpeg's errors in the block become `FilmWeaverError`."""
     try:
         # From a file object, so that FFmpeg never takes a name for a URL or a playlist's base.
         with path.open("rb") as file, av.open(Unsealed(file), "r", container_options=_NO_URLS) as container:
@@ -47,12 +49,13 @@ def default_track(container: av.container.InputContainer) -> av.AudioStream | No
 def check_whole(path: Path) -> None:
     """Refuses a download or a copy that was cut short, which would still play as far as it goes."""
     with opened(path) as container:
-        claimed, start = (container.duration or 0) / av.time_base, (container.start_time or 0) / av.time_base
+        claimed = (container.duration or 0) / av.time_base
+        start = (container.start_time or 0) / av.time_base
         ends = (
             float((packet.pts + (packet.duration or 0)) * packet.time_base)
             for packet in container.demux()
             if packet.pts is not None
         )
-        held = max(ends, default=claimed) - min(start, 0)
-    if claimed - held > max(_MIN_LOSS_SECONDS, _MIN_LOSS_SHARE * claimed):
-        raise FilmWeaverError(f"The video is cut short, at {held:.1f} of its {claimed:.1f} s. Copy or save it again.")
+        actual = max(ends, default=claimed) - min(start, 0)
+    if claimed - actual > max(_MIN_LOSS_SECONDS, _MIN_LOSS_SHARE * claimed):
+        raise FilmWeaverError(f"The video is cut short, at {actual:.1f} of its {claimed:.1f} s. Copy or save it again.")

@@ -1,4 +1,4 @@
-"""Frames through a chain of FFmpeg's filters."""
+"""Running video or audio frames through a chain of FFmpeg's filters."""
 
 import gc
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ _MAX_UNCOLLECTED_PIXELS = 4 * 10**6  # a graph holds up to about 75 bytes for ea
 
 
 class FilterChain(Generic[Frame]):
-    """Filters for frames of the same size and format as `like`."""
+    """An FFmpeg filter graph for frames of the same size and format as `like`."""
 
     _uncollected_pixels = 0
 
@@ -42,14 +42,14 @@ class FilterChain(Generic[Frame]):
         graph.link_nodes(source, *(graph.add(name, arguments) for name, arguments in filters), sink).configure()
 
     def push(self, frame: Frame | None) -> Iterator[Frame]:
-        """The frames that are ready once this one has gone in. None ends the input."""
+        """Feeds in one frame, and yields those that are then ready. None ends the input."""
         self._graph.push(frame)
         with suppress(av.BlockingIOError, av.EOFError):
             while True:
                 yield cast(Frame, self._graph.pull())
 
     def run(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        """All that comes of `frames`, which are the whole input."""
+        """Filters a whole input, and yields all of the output."""
         for frame in frames:
             yield from self.push(frame)
         yield from self.push(None)

@@ -21,7 +21,7 @@ _PROFILE_MODES = {"RGB": ("RGB", ("RGB", "RGBA")), "GRAY": ("L", ("L", "LA")), "
 
 
 def from_floats(frame: Tensor) -> Picture:
-    """From [H, W, C] in 0..1. Grey is spread over the channels, and what is transparent becomes white."""
+    """Converts [H, W, C] in 0..1 to a picture. Grey is spread over the channels, and transparency becomes white."""
     check_size(frame.shape[1], frame.shape[0])
     frame = frame.float().clamp(0, 1)
     if frame.shape[-1] in (2, 4):
@@ -31,7 +31,7 @@ def from_floats(frame: Tensor) -> Picture:
 
 
 def cut_out(frames: Tensor, masks: Tensor | None) -> Tensor:
-    """Frames [N, H, W, C] on white, outside their masks [N or 1, h, w]. A mask with nothing marked cuts nothing.
+    """Whitens frames [N, H, W, C] outside their masks [N or 1, h, w]. A mask with nothing marked cuts nothing.
 
     Segmenters and the mask editor mark the subject, but Load Image marks what is transparent. So the subject is taken
     to be the side of the mask that has less of the picture's border.
@@ -49,10 +49,12 @@ def cut_out(frames: Tensor, masks: Tensor | None) -> Tensor:
 
 
 def to_floats(pictures: list[Picture]) -> Tensor:
+    """Stacks pictures as frames [N, H, W, 3] in 0..1."""
     return torch.from_numpy(np.stack(pictures)) / 255
 
 
 def check_size(width: int, height: int) -> None:
+    """Refuses a picture of over `MAX_PIXELS`."""
     if width * height > MAX_PIXELS:
         raise FilmWeaverError(f"The picture is {width}x{height}. Scale it to {MAX_PIXELS // 10**6} megapixels or less.")
 
@@ -76,7 +78,7 @@ def _in_srgb(image: Image.Image, profile_bytes: bytes | None) -> Image.Image:
 
 
 def open_picture(path: Path) -> Picture:
-    """An image file in sRGB, upright, and on white."""
+    """Reads an image file as a picture in sRGB, upright, and on white."""
     try:
         with Image.open(path, formats=_FORMATS) as file:
             check_size(*file.size)
@@ -97,21 +99,21 @@ def open_picture(path: Path) -> Picture:
 
 
 def cover(picture: Picture, width: int, height: int) -> Picture:
-    """Scaled to fill the size, with the excess cropped evenly."""
+    """Scales a picture to fill the size, and crops the excess evenly."""
     if picture.shape[:2] == (height, width):
         return picture
     return np.array(ImageOps.fit(Image.fromarray(picture), (width, height), Image.Resampling.LANCZOS))
 
 
 def contain(picture: Picture, width: int, height: int, fill: tuple[int, ...] | None = None) -> Picture:
-    """Scaled to fit whole, on `fill` or else on its own mean colour."""
+    """Scales a picture to fit the size whole, and pads it with `fill` or else with its own mean colour."""
     if picture.shape[:2] == (height, width):
         return picture
     image = Image.fromarray(picture)
     scale = min(width / image.width, height / image.height)
-    image = image.resize(
-        (max(round(image.width * scale), 1), max(round(image.height * scale), 1)), Image.Resampling.LANCZOS
-    )
-    canvas = Image.new("RGB", (width, height), fill or image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)))
+    size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+    image = image.resize(size, Image.Resampling.LANCZOS)
+    ground = fill or image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0))
+    canvas = Image.new("RGB", (width, height), ground)
     canvas.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
     return np.array(canvas)

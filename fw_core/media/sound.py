@@ -30,10 +30,12 @@ _RESAMPLING = [
 
 
 def samples_in(frames: int, fps: Fraction) -> int:
+    """The number of samples that last as long as `frames`."""
     return round(frames * SAMPLE_RATE / fps)
 
 
 def write(path: Path, blocks: Iterable[Block]) -> None:
+    """Writes blocks of sound as a WAV file."""
     with path.open("wb") as file, wave.open(file, "wb") as wav:
         wav.setparams((2, 2, SAMPLE_RATE, 0, "NONE", ""))
         for block in blocks:
@@ -41,6 +43,7 @@ def write(path: Path, blocks: Iterable[Block]) -> None:
 
 
 def read(path: Path, start: int = 0) -> Iterator[Block]:
+    """Reads a WAV file that `write` made, from sample `start`, in blocks of a second."""
     with path.open("rb") as file, wave.open(file, "rb") as wav:
         wav.setpos(min(start, wav.getnframes()))
         while data := wav.readframes(SAMPLE_RATE):
@@ -48,7 +51,7 @@ def read(path: Path, start: int = 0) -> Iterator[Block]:
 
 
 def fitted(blocks: Iterable[Block], count: int) -> Iterator[Block]:
-    """Exactly `count` samples: cut short, or followed by silence."""
+    """Yields exactly `count` samples, by cutting the sound short or following it with silence."""
     for block in blocks:
         if count <= 0:
             return
@@ -59,7 +62,7 @@ def fitted(blocks: Iterable[Block], count: int) -> Iterator[Block]:
 
 
 def parted(blocks: Iterable[Block], stops: Iterable[int]) -> Iterator[Iterator[Block]]:
-    """The sound up to each of the rising samples `stops`, from the one before. Use each part before the next."""
+    """Splits the sound at the rising sample numbers `stops`. Each part must be used before the next is asked for."""
     source = iter(blocks)
     rest: Block | None = np.zeros((0, 2), np.int16)
     position = 0
@@ -67,7 +70,8 @@ def parted(blocks: Iterable[Block], stops: Iterable[int]) -> Iterator[Iterator[B
     def up_to(stop: int) -> Iterator[Block]:
         nonlocal rest, position
         while rest is not None and position < stop:
-            taken, rest = rest[: stop - position], rest[stop - position :]
+            taken = rest[: stop - position]
+            rest = rest[len(taken) :]
             position += len(taken)
             if len(taken):
                 yield taken
@@ -76,22 +80,22 @@ def parted(blocks: Iterable[Block], stops: Iterable[int]) -> Iterator[Iterator[B
 
     for stop in stops:
         yield up_to(stop)
-        deque(up_to(stop), 0)  # whatever of it was not used
+        deque(up_to(stop), maxlen=0)  # skips whatever of the part was not used
 
 
-def _block(frame: av.AudioFrame) -> Block:
+def _as_block(frame: av.AudioFrame) -> Block:
     return np.asarray(frame.to_ndarray(), np.int16).reshape(-1, 2)
 
 
 def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[Block]:
     resampler = av.AudioResampler("s16", "stereo", SAMPLE_RATE)
     for frame in chain(frames, [None]):
-        for made in resampler.resample(frame):
-            yield _block(made)
+        for resampled in resampler.resample(frame):
+            yield _as_block(resampled)
 
 
 def from_waveform(waveform: Tensor, rate: int) -> Iterator[Block]:
-    """From [channels, samples] in -1..1."""
+    """Converts a waveform [channels, samples] in -1..1, at any rate, to blocks."""
     if len(waveform) > _MAX_CHANNELS:
         waveform = waveform.mean(0, keepdim=True)
     planes = waveform.float().cpu().nan_to_num().contiguous().numpy()
@@ -100,58 +104,65 @@ def from_waveform(waveform: Tensor, rate: int) -> Iterator[Block]:
     return _resampled([frame])
 
 
-def _track(file: VideoFile, start: float, stop: float) -> Iterator[tuple[av.AudioFrame, float]]:
+def _timed_frames(file: VideoFile, start: float, stop: float) -> Iterator[tuple[av.AudioFrame, float]]:
     """The default track's frames from a little before `start` up to `stop`, each with its time on the file's clock."""
     with opened(file.path) as container:
         if (track := default_track(container)) is None:
             return
         file.seek(container, start - _MAX_INTERLEAVING_SECONDS)
-        begun, due = -inf, file.origin
+        packet_time = -inf
+        next_time = file.origin  # where the sound decoded so far ends
         for packet in on_one_clock(container.demux(track), file.timing.parts):
             stamp = None if packet.pts is None else float(packet.pts * packet.time_base)
-            if stamp is not None and stamp < max(start - _WARM_UP_SECONDS, begun):
-                continue
-            due = begun = due if stamp is None else stamp
-            if begun > stop:
+            if stamp is not None:
+                if stamp < max(start - _WARM_UP_SECONDS, packet_time):
+                    continue
+                next_time = stamp
+            packet_time = next_time
+            if packet_time > stop:
                 return
             with suppress(av.InvalidDataError):  # a player goes on too, and the gap is filled with silence
                 for frame in track.decode(packet):
-                    # A decoder that drops its first samples moves the frame's time on.
-                    time = due if frame.pts is None else max(due, float(frame.pts * packet.time_base))
-                    due = time + frame.samples / frame.sample_rate
+                    time = next_time
+                    if frame.pts is not None:  # a decoder that drops its first samples moves the frame's time on
+                        time = max(time, float(frame.pts * packet.time_base))
+                    next_time = time + frame.samples / frame.sample_rate
                     yield frame, time
 
 
-def _on_time(frames: Iterator[tuple[av.AudioFrame, float]], start: float) -> Iterator[Block]:
-    """Sound from `start` on, of frames that are all of one kind. Gaps are filled, and overlaps dropped."""
+def _aligned(frames: Iterator[tuple[av.AudioFrame, float]], start: float) -> Iterator[Block]:
+    """Resamples timed frames of one format to sound that begins at `start`. Gaps are filled, and overlaps dropped."""
     first, first_time = next(frames)
     rate = first.sample_rate
     resampler = FilterChain(first, _RESAMPLING)
 
     def stamped(frame: av.AudioFrame, time: float) -> av.AudioFrame:
-        frame.pts, frame.time_base = round((time - first_time) * rate), Fraction(1, rate)
+        frame.pts = round((time - first_time) * rate)
+        frame.time_base = Fraction(1, rate)
         return frame
 
-    early = round((start - first_time) * SAMPLE_RATE)
-    yield from fitted((), -early)
-    for made in resampler.run(starmap(stamped, chain([(first, first_time)], frames))):
-        if early < made.samples:
-            yield _block(made)[max(early, 0) :]
-        early -= made.samples
+    to_skip = round((start - first_time) * SAMPLE_RATE)
+    yield from fitted((), -to_skip)  # silence, if the first frame comes after `start`
+    for resampled in resampler.run(starmap(stamped, chain([(first, first_time)], frames))):
+        if to_skip < resampled.samples:
+            yield _as_block(resampled)[max(to_skip, 0) :]
+        to_skip -= resampled.samples
 
 
 def from_video(file: VideoFile, start: int, count: int) -> Iterator[Block]:
-    """About `count` samples of a file's sound, from `start` samples after its first picture. Nothing if it has none.
+    """Reads about `count` samples of a video's sound, from `start` samples after its first picture, or none.
 
     Each sound is placed by its timestamp, so it stays with its picture through dropouts, joins and changes of rate.
     """
 
-    def kind(timed: tuple[av.AudioFrame, float]) -> tuple[int, str, str]:
-        return timed[0].sample_rate, timed[0].format.name, timed[0].layout.name
+    def sample_format(timed: tuple[av.AudioFrame, float]) -> tuple[int, str, str]:
+        frame, _ = timed
+        return frame.sample_rate, frame.format.name, frame.layout.name
 
     begin = file.origin + start / SAMPLE_RATE
-    given = 0
-    for _, frames in groupby(_track(file, begin, begin + count / SAMPLE_RATE + _WARM_UP_SECONDS), kind):
-        for block in _on_time(frames, begin + given / SAMPLE_RATE):
-            given += len(block)
+    yielded = 0
+    end = begin + count / SAMPLE_RATE + _WARM_UP_SECONDS
+    for _, frames in groupby(_timed_frames(file, begin, end), sample_format):
+        for block in _aligned(frames, begin + yielded / SAMPLE_RATE):
+            yielded += len(block)
             yield block

@@ -21,14 +21,18 @@ _STANDARD_RATES = (
     *(Fraction(rate * 1000, 1001) for rate in (24, 30, 60, 120)),
 )
 # The share by which a rate may differ from a standard one and be taken for it, if its frames are steady or uneven.
-_MAX_STEADY_ERROR, _MAX_UNEVEN_ERROR = 0.0015, 0.05
+_MAX_STEADY_ERROR = 0.0015
+_MAX_UNEVEN_ERROR = 0.05
 _MAX_STEP = 1.75  # in median steps. A longer one is a dropped frame or a pause
 _MAX_JUMP_SECONDS = 10  # in a stream that can be joined byte by byte, a longer jump is the start of another part
 
 
 @dataclass(frozen=True)
 class Part:
-    """From byte `position` on, `shift` seconds are added to timestamps, since a part joined on has its own clock."""
+    """A piece of a file that was joined on, and has its own clock.
+
+    From byte `position` on, `shift` seconds are added to timestamps.
+    """
 
     position: int
     shift: float
@@ -36,10 +40,10 @@ class Part:
 
 @dataclass(frozen=True)
 class Timing:
-    """Times are in seconds on the file's clock. `times` has each frame's, in the order that they are shown.
+    """When a file's frames are shown, in seconds on its clock. `times` has each frame's, in the order of showing.
 
-    A file is not `stamped` if its frames do not carry their times, as in raw H.264, or in AVI with B-frames.
-    Its frames can only be counted from the start, so it has no `entries`: the times at which decoding can start.
+    `entries` are the times at which decoding can start. A file is not `stamped` if its frames do not carry their times,
+    as in raw H.264, or in AVI with B-frames. Its frames can only be counted from the start, so it has no entries.
     """
 
     fps: Fraction
@@ -63,11 +67,12 @@ def nominal_rate(times: Seconds, declared: Sequence[Fraction], resolution: float
     steps = np.diff(np.unique(times))
     if not len(steps):
         return declared[0] if declared else DEFAULT_FPS
-    usual = steps[steps < _MAX_STEP * np.quantile(steps, 0.5, method="lower")]
-    measured = 1 / float(usual.mean())
+    regular = steps[steps < _MAX_STEP * np.quantile(steps, 0.5, method="lower")]
+    measured = 1 / float(regular.mean())
     for rate in declared:
         ticks = (times - times[0]) * float(rate)
-        on_grid = np.abs(ticks - ticks.round()).max() <= min(1.01 * resolution * rate, 0.25)
+        tolerance = min(1.01 * resolution * rate, 0.25)
+        on_grid = np.abs(ticks - ticks.round()).max() <= tolerance
         if on_grid and round(rate / measured, 0) == 1:
             return _standard_near(rate, _MAX_STEADY_ERROR)
     uneven = min(max(Fraction(measured).limit_denominator(1001), _MIN_FPS), max(_STANDARD_RATES))
@@ -75,28 +80,32 @@ def nominal_rate(times: Seconds, declared: Sequence[Fraction], resolution: float
 
 
 def read_timing(container: av.container.InputContainer) -> Timing:
-    """Reads all the packets of the file's picture."""
+    """Finds a video's timing from all the packets of its picture."""
     stream = container.streams.video[0]
-    unit = float(stream.time_base or 1)
+    time_base = float(stream.time_base or 1)
     declared = [
         Fraction(str(rate)).limit_denominator(1001) for rate in (stream.guessed_rate, stream.average_rate) if rate
     ]
     step = 1 / float(declared[0] if declared else DEFAULT_FPS)
     joinable = Flags.ts_discont in Flags(container.format.flags)
-    times, entries = array("d"), array("d")
+    times = array("d")
+    entries = array("d")
     parts = [Part(0, 0.0)]
-    latest, length, last_dts = -inf, 0.0, None
+    latest = -inf  # the time of the last frame to be shown, of those so far
+    length = 0.0  # and how long it lasts, if the file says
+    last_dts = None
     stamped = True
     for packet in container.demux(stream):
         if not packet.size:
             continue
         if packet.pts is None:
             time = latest + (length or step) if times else 0.0
-            stamped &= bool(times)
+            if not times:  # the first packet has no time
+                stamped = False
         else:
-            time = packet.pts * unit + parts[-1].shift
+            time = packet.pts * time_base + parts[-1].shift
         if joinable and packet.dts is not None and packet.pos is not None:
-            if last_dts is not None and not 0 <= (packet.dts - last_dts) * unit <= _MAX_JUMP_SECONDS:
+            if last_dts is not None and not 0 <= (packet.dts - last_dts) * time_base <= _MAX_JUMP_SECONDS:
                 end = latest + (length or step)
                 parts.append(Part(packet.pos, parts[-1].shift + end - time))
                 time = end
@@ -106,21 +115,23 @@ def read_timing(container: av.container.InputContainer) -> Timing:
         if not packet.is_discard:  # an editor's trim leaves such frames, which are decoded and not shown
             times.append(time)
             if time > latest:
-                latest, length = time, (packet.duration or 0) * unit
+                latest = time
+                length = (packet.duration or 0) * time_base
     if container.format.name == "avi" and stream.codec_context.has_b_frames:
         stamped &= bool((np.diff(times) < 0).any())
     shown = np.sort(times)
-    fps = nominal_rate(shown, declared, unit)
+    fps = nominal_rate(shown, declared, time_base)
     end = latest + (length or float(1 / fps))
     return Timing(fps, shown, end, np.sort(entries if stamped else []), tuple(parts), stamped)
 
 
 def on_one_clock(packets: Iterable[av.Packet], parts: Sequence[Part]) -> Iterator[av.Packet]:  # type: ignore[type-arg]
-    """One stream's packets, each shifted as its part of the file is."""
+    """Yields one stream's packets, with each one's timestamp shifted as its part of the file is."""
     shift = 0.0
     for packet in packets:
         if packet.pos is not None:
-            shift = parts[bisect_right(parts, packet.pos, key=lambda part: part.position) - 1].shift
+            index = bisect_right(parts, packet.pos, key=lambda part: part.position) - 1
+            shift = parts[index].shift
         if shift and packet.pts is not None:
             packet.pts += round(shift / packet.time_base)
         yield packet

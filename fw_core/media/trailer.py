@@ -1,6 +1,6 @@
-"""The 32 bytes that the store adds to a media file, which give its length and digest.
+"""The trailer: 32 bytes that the store adds to the end of a file, which give its length and digest.
 
-They have the form of an MP4 `free` box. Readers of Matroska, PNG and WAV stop before them.
+It is laid out as an MP4 `free` box. Readers of Matroska, PNG and WAV stop before it.
 """
 
 import os
@@ -12,7 +12,7 @@ TRAILER = struct.Struct(">I4sQ16s")
 
 
 def claimed_digest(path: Path) -> bytes | None:
-    """The digest in a seal that has the right length."""
+    """The digest in a file's trailer, or None if it has no trailer that gives its true length."""
     length = path.stat().st_size - TRAILER.size
     if length < 0:
         return None
@@ -23,12 +23,12 @@ def claimed_digest(path: Path) -> bytes | None:
 
 
 def is_sealed(path: Path) -> bool:
-    """Quick, and false for a file that was cut short."""
+    """Whether a file ends in a trailer. It is quick, and false for a file that was cut short."""
     return claimed_digest(path) is not None
 
 
 class Unsealed:
-    """An open file without its seal, if it has one. Some video formats are read from their end, or up to it."""
+    """A view of an open file that hides its trailer. Some video formats are read from their end, or up to it."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -38,7 +38,12 @@ class Unsealed:
         self.tell = file.tell
 
     def read(self, size: int) -> bytes:
-        return self._file.read(max(min(size, self._length - self._file.tell()), 0))
+        """Reads up to `size` bytes, and none of the trailer."""
+        remaining = max(self._length - self._file.tell(), 0)
+        return self._file.read(max(min(size, remaining), 0))
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return self._file.seek(self._length + offset) if whence == os.SEEK_END else self._file.seek(offset, whence)
+        """Seeks as if the file ended where the trailer starts."""
+        if whence == os.SEEK_END:
+            return self._file.seek(self._length + offset)
+        return self._file.seek(offset, whence)

@@ -1,4 +1,4 @@
-"""Video files, through PyAV, one frame in memory at a time."""
+"""Writing, joining and reading video files through PyAV, with one frame in memory at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +29,8 @@ _BT709 = 1  # FFmpeg's number for the matrix, the primaries and the transfer ali
 
 @dataclass(frozen=True)
 class Encoding:
+    """How a video file is written, in FFmpeg's names. `pixels` is the pixel format."""
+
     container: str
     codec: str
     pixels: str
@@ -53,17 +55,21 @@ DELIVERY = {
 
 
 class _SoundTrack:
-    """Written in step with the picture, so that neither waits in memory for the other."""
+    """A file's sound, which is written in step with the picture so that neither waits in memory for the other."""
 
     def __init__(self, container: av.container.OutputContainer, codec: str, blocks: Iterable[Block]) -> None:
-        self._container, self._blocks, self._written = container, iter(blocks), 0
+        self._container = container
+        self._blocks = iter(blocks)
+        self._written = 0
         self._stream = cast(av.AudioStream, container.add_stream(codec, SAMPLE_RATE, layout="stereo"))
         self._stream.bit_rate = 192_000
 
     def catch_up(self, seconds: Fraction | float) -> None:
         while self._written < seconds * SAMPLE_RATE and (block := next(self._blocks, None)) is not None:
             frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "s16", "stereo")
-            frame.sample_rate, frame.pts, frame.time_base = SAMPLE_RATE, self._written, Fraction(1, SAMPLE_RATE)
+            frame.sample_rate = SAMPLE_RATE
+            frame.pts = self._written
+            frame.time_base = Fraction(1, SAMPLE_RATE)
             self._container.mux(self._stream.encode(frame))
             self._written += len(block)
 
@@ -79,7 +85,7 @@ def _created(path: Path, encoding: Encoding) -> Iterator[av.container.OutputCont
 
 
 def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Encoding) -> None:
-    """The size is the first picture's. YUV is converted by, and tagged as, limited-range BT.709."""
+    """Encodes pictures as a silent video of the first one's size. YUV is limited-range BT.709, and tagged as that."""
     yuv = encoding.pixels.startswith("yuv")
     colour: dict[str, Any] = {"dst_colorspace": Colorspace.ITU709, "dst_color_range": ColorRange.MPEG} if yuv else {}
     converter = VideoReformatter()
@@ -111,36 +117,43 @@ def join(
     sound: Iterable[Block] | None = None,
     tags: Mapping[str, str] | None = None,
 ) -> None:
-    """Files that `write` made alike, one after another and not encoded again."""
+    """Joins files that `write` made with one encoding and size, without encoding them again, and adds the sound."""
     with _created(path, encoding) as container:
         container.metadata.update(tags or {})
-        stream, track, written = None, None, 0
+        stream = track = None
+        written = 0
         for part in parts:
             with opened(part) as source:
-                own, first = source.streams.video[0], written
+                source_stream = source.streams.video[0]
                 if stream is None:
-                    stream = container.add_stream_from_template(own, opaque=True)
-                    stream.codec_context.framerate, stream.time_base = fps, 1 / fps
+                    stream = container.add_stream_from_template(source_stream, opaque=True)
+                    stream.codec_context.framerate = fps
+                    stream.time_base = 1 / fps
                     track = None if sound is None else _SoundTrack(container, encoding.sound_codec, sound)
-                for packet in source.demux(own):
-                    if packet.pts is not None:
-                        packet.pts = first + round(packet.pts * packet.time_base * fps)
-                        packet.dts, packet.duration, packet.time_base = written - encoding.reordering, 1, 1 / fps
-                        packet.stream, written = stream, written + 1
-                        container.mux(packet)
-                        if track:
-                            track.catch_up(written / fps)
+                first_frame = written
+                for packet in source.demux(source_stream):
+                    if packet.pts is None:
+                        continue
+                    packet.pts = first_frame + round(packet.pts * packet.time_base * fps)
+                    packet.dts = written - encoding.reordering
+                    packet.duration = 1
+                    packet.time_base = 1 / fps
+                    packet.stream = stream
+                    container.mux(packet)
+                    written += 1
+                    if track:
+                        track.catch_up(written / fps)
         if track:
             track.finish()
 
 
 def is_video(path: Path) -> bool:
-    """By its name. Hidden files, such as those that macOS leaves beside each copy, are not."""
+    """Whether a file is a video, by its name. Hidden files, such as those that macOS leaves beside a copy, are not."""
     return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 def read_clip(path: Path, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
-    """Frames by number. `start` is for `LOSSLESS` clips, where each frame is a packet that decodes alone."""
+    """Reads a file's frames by number. Only a `LOSSLESS` file, whose frames decode alone, can have a `start`."""
     with opened(path) as container:
         stream = container.streams.video[0]
         packets = islice(container.demux(stream), start, None)
@@ -149,7 +162,7 @@ def read_clip(path: Path, start: int = 0, stop: int | None = None) -> Iterator[P
 
 
 def probe(path: Path) -> tuple[Format, float]:
-    """The format as it is shown, and the seconds that the picture lasts."""
+    """A video's format as it is shown, and the seconds that its picture lasts."""
     file = VideoFile(path)
     return file.format, file.seconds
 
@@ -162,9 +175,10 @@ def read_at(
     side: float = inf,
     wanted: Callable[[int], bool] = lambda tick: True,
 ) -> Iterator[Picture]:
-    """The frame on screen at the middle of each tick of `fps`, and at least one, if it is `wanted`.
+    """Reads the frame on screen at the middle of each `wanted` tick of `fps`. A video has at least one tick.
 
     Times count from the first frame. With `seconds` at 0, it reads to the end. Frames are shrunk to fit `side`.
     """
     file = VideoFile(path)
-    return file.pictures([*filter(wanted, range(file.count(fps, start, seconds)))], fps, start, side)
+    ticks = [tick for tick in range(file.count(fps, start, seconds)) if wanted(tick)]
+    return file.pictures(ticks, fps, start, side)

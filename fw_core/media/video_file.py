@@ -24,11 +24,11 @@ from fw_core.media.timing import on_one_clock, read_timing
 VERSION = 1  # of the pictures and the sound that a file is read as. It is in the key of whatever is made from them
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own leave out WebM's alpha
 _TOLERANCE = 1e-6  # seconds, so that rounding never decides between two frames
-_MIN_SKIP_SECONDS = 1  # less is sooner decoded than sought
+_MIN_SKIP_SECONDS = 1  # a shorter way is quicker to decode than to seek over
 _MAX_ENTRIES_TRIED = 3
 
 
-class _Shown(NamedTuple):
+class _TimedFrame(NamedTuple):
     frame: av.VideoFrame
     time: float
 
@@ -40,30 +40,34 @@ def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
     return stream.codec_context
 
 
-def _deinterlaced(frames: Iterable[_Shown]) -> Iterator[_Shown]:
-    """One whole frame for each. Those that are not marked as interlaced pass untouched."""
+def _deinterlaced(frames: Iterable[_TimedFrame]) -> Iterator[_TimedFrame]:
+    """Yields one whole frame for each. Those that are not marked as interlaced pass untouched."""
 
-    def kind(shown: _Shown) -> tuple[bool, int, int, str]:
+    def layout(shown: _TimedFrame) -> tuple[bool, int, int, str]:
         return shown.frame.interlaced_frame, shown.frame.width, shown.frame.height, shown.frame.format.name
 
-    for (interlaced, *_), run in groupby(frames, kind):
-        yield from (_fields_merged if interlaced else iter)(run)
+    for (interlaced, *_), run in groupby(frames, layout):
+        if interlaced:
+            yield from _fields_merged(run)
+        else:
+            yield from run
 
 
-def _fields_merged(frames: Iterator[_Shown]) -> Iterator[_Shown]:
+def _fields_merged(frames: Iterator[_TimedFrame]) -> Iterator[_TimedFrame]:
     first = next(frames)
     bwdif = FilterChain(first.frame, [("bwdif", "mode=send_frame")])
     times: deque[float] = deque()
     for frame, time in chain([first], frames):
         times.append(time)
-        yield from (_Shown(whole, times.popleft()) for whole in bwdif.push(frame))
-    yield from (_Shown(whole, times.popleft()) for whole in bwdif.push(None))
+        yield from (_TimedFrame(whole, times.popleft()) for whole in bwdif.push(frame))
+    yield from (_TimedFrame(whole, times.popleft()) for whole in bwdif.push(None))
 
 
 class VideoFile:
-    """Making one reads the file's packets and its first frame. Times are in seconds from that frame.
+    """A video file that is read by time, in seconds from its first frame.
 
-    `format` is the picture as it is shown, at its nominal rate.
+    Making one reads the file's packets and that frame. `format` is the picture as it is shown, at its nominal rate, and
+    `origin` is the first frame's time on the file's own clock.
     """
 
     def __init__(self, path: Path) -> None:
@@ -103,6 +107,7 @@ class VideoFile:
             return self.origin + start + (number + 0.5) / rate + _TOLERANCE
 
         def needed(time: float) -> bool:
+            """Whether the file's frame at `time` is on screen at any of the times asked for, or cannot be skipped."""
             times = self.timing.times
             after = int(np.searchsorted(times, time + _TOLERANCE))
             if not (self._skips_frames and 1 < after < len(times)):
@@ -116,35 +121,42 @@ class VideoFile:
             for time in map(time_of, numbers):
                 if shown is None or (following and self._can_skip(following.time, time)):
                     frames, stream = self._open_at(time, needed, reading)
-                    shown, following, picture = next(frames), next(frames, None), None
+                    shown = next(frames)
+                    following = next(frames, None)
+                    picture = None
                 while following and following.time <= time:
-                    shown, following, picture = following, next(frames, None), None
+                    shown = following
+                    following = next(frames, None)
+                    picture = None
                 if picture is None:
                     convert = convert or PictureConverter(stream, side)
                     picture = convert(shown.frame)
                 yield picture
 
     def _entries_before(self, time: float) -> list[float]:
-        """The latest few, latest first."""
+        """The last few times up to `time` at which decoding can start, latest first."""
         stop = int(np.searchsorted(self.timing.entries, time, "right"))
         return [float(entry) for entry in self.timing.entries[max(stop - _MAX_ENTRIES_TRIED, 0) : stop][::-1]]
 
     def _can_skip(self, now: float, time: float) -> bool:
+        """Whether seeking from `now` to `time` would save enough decoding to be worth it."""
         far = time > now + _MIN_SKIP_SECONDS and len(self.timing.parts) == 1
         return far and any(entry > now + _MIN_SKIP_SECONDS for entry in self._entries_before(time))
 
     def _open_at(
         self, time: float, needed: Callable[[float], bool], reading: ExitStack
-    ) -> tuple[Iterator[_Shown], av.VideoStream]:
-        """Frames from `time` or before, as they would be if all were decoded. `reading` holds their stream open.
+    ) -> tuple[Iterator[_TimedFrame], av.VideoStream]:
+        """Opens the frames from `time` or before, as they would be if all were decoded. `reading` keeps the file open.
 
-        An entry may not do: the seek may pass it, or it may start a refresh that takes many frames.
+        The nearest entry may not do: the seek may pass it, or it may start a refresh that takes many frames.
         """
-        for entry in (*(entry for entry in self._entries_before(time) if entry > self.origin), None):
+        entries = [entry for entry in self._entries_before(time) if entry > self.origin]
+        for entry in [*entries, None]:
             reading.close()
             container = reading.enter_context(opened(self.path))
             frames = reading.enter_context(closing(self._decoded(container, entry, needed)))
-            first, second = next(frames, None), next(frames, None)
+            first = next(frames, None)
+            second = next(frames, None)
             earliest = second if first and first.frame.interlaced_frame else first  # bwdif needs the frame before
             if earliest and earliest.time <= time:
                 break
@@ -156,15 +168,17 @@ class VideoFile:
         container: av.container.InputContainer,
         entry: float | None = None,
         needed: Callable[[float], bool] = lambda time: True,
-    ) -> Generator[_Shown, None, None]:
+    ) -> Generator[_TimedFrame, None, None]:
         """Frames from an entry, or else from the start. One that is not `needed` may be left out."""
-        stream, timing = container.streams.video[0], self.timing
-        unit, step = float(stream.time_base or 1), float(1 / timing.fps)
+        stream = container.streams.video[0]
+        timing = self.timing
+        time_base = float(stream.time_base or 1)
+        step = float(1 / timing.fps)
         decoder = _decoder(stream)
         packets = on_one_clock(container.demux(stream), timing.parts)
         if entry is not None:
             self.seek(container, entry)
-            stamp = round(entry / unit)
+            stamp = round(entry / time_base)
             packets = dropwhile(lambda packet: packet.pts is None or packet.pts < stamp, packets)
             packets = dropwhile(lambda packet: not packet.is_keyframe, packets)
             # In an open GOP, the frames that are shown before the entry need frames that were not decoded.
@@ -172,8 +186,8 @@ class VideoFile:
 
         def frames() -> Iterator[av.VideoFrame]:
             for packet in packets:
-                spare = packet.pts is not None and not needed(packet.pts * unit)
-                decoder.skip_frame = "NONREF" if spare else "DEFAULT"
+                skippable = packet.pts is not None and not needed(packet.pts * time_base)
+                decoder.skip_frame = "NONREF" if skippable else "DEFAULT"
                 yield from decoder.decode(packet)
 
         time = (entry or 0.0) - step
@@ -181,8 +195,8 @@ class VideoFile:
             if not timing.stamped and index < len(timing.times):
                 time = float(timing.times[index])
             else:
-                time = time + step if frame.pts is None else frame.pts * unit
-            yield _Shown(frame, time)
+                time = time + step if frame.pts is None else frame.pts * time_base
+            yield _TimedFrame(frame, time)
 
     def seek(self, container: av.container.InputContainer, time: float) -> None:
         """Moves a newly opened container to somewhat before `time` on the file's clock, if the file allows it.

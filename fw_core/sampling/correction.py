@@ -1,4 +1,4 @@
-"""What is done to a chunk's colours before it is stored: the join's error is removed, and a look may be held."""
+"""Correcting a chunk's colours before it is stored: the join's error is removed, and the colours may be held."""
 
 from dataclasses import asdict
 from itertools import takewhile
@@ -25,7 +25,7 @@ def _is_settling(shot: Shot, prompt: str) -> bool:
 
 
 def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
-    """The look that the shot's last chunk was held to, or else that of its last frame."""
+    """The anchor that the shot's last chunk was held to, or else one from its last frame."""
     found = store.reuse(look_key(shot.chunks[-1].clip))
     if found and "anchor" in found:
         return ColourAnchor(found["anchor"], found["last"], found["colour_map"])
@@ -33,7 +33,7 @@ def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
 
 
 class Correction:
-    """The correction of the chunk that follows all that `shot` holds."""
+    """The colour correction of the next chunk of `shot`."""
 
     def __init__(self, store: Store, shot: Shot, prompt: str, correct_drift: bool, hold_look: bool) -> None:
         self._store = store
@@ -44,13 +44,16 @@ class Correction:
 
     @property
     def applies(self) -> bool:
+        """Whether there is anything to do. There never is for a shot's first chunk."""
         return bool(self._shot.chunks and (self._correct_drift or self._anchor))
 
     @property
     def identity(self) -> object:
         """All that decides the corrected pictures, besides the chunk's latents and the clip before it."""
         version = drift.VERSION if self._correct_drift and self._shot.chunks else None
-        return [version, holding.VERSION, asdict(self._anchor)] if self._anchor else version
+        if self._anchor:
+            return [version, holding.VERSION, asdict(self._anchor)]
+        return version
 
     def apply(self, frames: Tensor, overlap: Tensor | None) -> Tensors:
         """Corrects the frames in place. Gives whether their latents have `strayed`, and a held chunk's anchor."""
@@ -59,6 +62,8 @@ class Correction:
             past = Past(self._store, self._shot)
             count = min(len(overlap), past.frames, drift.MAX_COMPARED_FRAMES)
             drift.remove_join_error(frames, overlap[-count:].float().cpu().clamp(0, 1), past.pictures(count))
-        look = asdict(holding.hold(frames, self._anchor, self._shot.format.fps)) if self._anchor else {}
+        state = {}
+        if self._anchor:
+            state = asdict(holding.hold(frames, self._anchor, self._shot.format.fps))
         moved = float((sketch_of(frames[-1]) - as_decoded).abs().mean())
-        return look | {"strayed": torch.tensor(moved > _MAX_STRAY)}
+        return state | {"strayed": torch.tensor(moved > _MAX_STRAY)}

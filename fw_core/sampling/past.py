@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 import torch
@@ -15,10 +14,11 @@ from fw_core.store.store import Store, Tensors
 
 
 class Past:
-    """All that a shot holds, with the frames past its out-point."""
+    """The pictures, sound and latents that a shot has stored, including the frames past its out-point."""
 
     def __init__(self, store: Store, shot: Shot) -> None:
-        self._store, self._shot = store, replace(shot, frames=shot.stored_frames)
+        self._store = store
+        self._shot = replace(shot, frames=shot.stored_frames)
         self.frames = self._shot.frames
 
     def pictures(self, count: int) -> Tensor:
@@ -26,6 +26,7 @@ class Past:
         return to_floats(list(self._store.frames(self._shot, self.frames - count)))
 
     def first_picture(self) -> Tensor:
+        """The shot's first frame, [1, H, W, 3] in 0..1."""
         return to_floats([next(self._store.frames(self._shot))])
 
     def sound(self, frames: int) -> Tensor | None:
@@ -35,16 +36,20 @@ class Past:
         blocks = self._store.sound(self._shot, samples_in(self.frames - frames, self._shot.format.fps))
         return torch.from_numpy(np.concatenate(list(blocks))).T / 2**15
 
-    def _carried(self) -> list[str]:
-        keys = ("" if chunk.strayed else chunk.latents or "" for chunk in reversed(self._shot.chunks))
-        return list(takewhile(bool, keys))
+    def _latent_keys(self) -> list[str]:
+        keys = []
+        for chunk in reversed(self._shot.chunks):
+            if chunk.strayed or not chunk.latents:
+                break
+            keys.append(chunk.latents)
+        return keys
 
     def latents(self) -> Iterator[Tensors]:
-        """Each chunk's, newest first, back to the first that is to be continued from its pictures."""
-        return map(self._store.tensors, self._carried())
+        """Each chunk's latents, newest first. They stop at a chunk that must be continued from its pictures."""
+        return map(self._store.tensors, self._latent_keys())
 
     @property
     def before_latents(self) -> "Past | None":
-        """The part of the shot that `latents` does not cover."""
-        chunks = self._shot.chunks[: len(self._shot.chunks) - len(self._carried())]
+        """The part of the shot that `latents` does not cover, or None if it covers all."""
+        chunks = self._shot.chunks[: len(self._shot.chunks) - len(self._latent_keys())]
         return Past(self._store, replace(self._shot, chunks=chunks)) if chunks else None

@@ -15,7 +15,7 @@ from fw_core.script.outline import Followed, Outline
 from fw_core.script.plan import Plan
 from fw_core.script.schema import Choice, Source
 
-OUTLINE_KEY = "$outline"  # no id can have this form
+OUTLINE_KEY = "$outline"  # no id can start with $
 _Choices = RootModel[dict[str, Choice]]
 
 
@@ -25,7 +25,7 @@ class _Outlined(BaseModel):
 
 @dataclass(frozen=True)
 class Storyboard:
-    """`outline` lists the shots as they were when the choices were made."""
+    """The artist's choices by shot. `outline` lists the shots as they were when the choices were made."""
 
     choices: dict[str, Choice] = field(default_factory=dict)
     outline: Outline | None = None
@@ -47,6 +47,7 @@ class Unused:
 
 
 def read_storyboard(text: str) -> Storyboard:
+    """Parses the storyboard's JSON. Empty text is a storyboard with no choices."""
     documents = parse_json("The storyboard", text)
     if not documents:
         return Storyboard()
@@ -58,11 +59,13 @@ def read_storyboard(text: str) -> Storyboard:
 
 
 def _renamed(choices: Mapping[str, Choice], names: Mapping[str, str]) -> Iterator[tuple[str, Choice]]:
-    def moved(sources: tuple[Source, ...]) -> tuple[Source, ...]:
+    """The choices, with each id that is a key of `names` replaced, in their pins and exclusions too."""
+
+    def renamed_sources(sources: tuple[Source, ...]) -> tuple[Source, ...]:
         return tuple(one.model_copy(update={"shot": names.get(one.shot or "", one.shot)}) for one in sources)
 
     for name, choice in choices.items():
-        sources = {"pin": moved(choice.pin), "exclude": moved(choice.exclude)}
+        sources = {"pin": renamed_sources(choice.pin), "exclude": renamed_sources(choice.exclude)}
         yield names.get(name, name), choice.model_copy(update=sources)
 
 
@@ -74,28 +77,31 @@ def with_choices(followed: Followed, storyboard: Storyboard, earlier_ids: list[s
     """
     known = {name for number, id in enumerate(earlier_ids, 1) for name in (id, str(number))}
     texts = {shot.id: shot.text for shot in followed.outline.shots}
-    left = dict(_renamed(storyboard.choices, followed.renamed))
-    shots, unused = [], []
+    unplaced = dict(_renamed(storyboard.choices, followed.renamed))
+    shots = []
+    unused = []
 
-    def earlier(sources: tuple[Source, ...]) -> tuple[Source, ...]:
+    def still_earlier(sources: tuple[Source, ...]) -> tuple[Source, ...]:
         return tuple(source for source in sources if source.image or source.shot in known)
 
-    def called(name: str) -> str:
+    def quoted_text(name: str) -> str:
         return f"\u201c{shorten(texts[name], 60, placeholder='...')}\u201d" if name in texts else f"{name:.64}"
 
     for number, shot in enumerate(followed.plan.shots, len(earlier_ids) + 1):
         for name in (shot.id, str(number)):
-            if (choice := left.pop(name, None)) is None:
+            if (choice := unplaced.pop(name, None)) is None:
                 continue
             for lost in dict.fromkeys(pin.shot for pin in choice.pin if pin.shot and pin.shot not in known):
-                notice = f"Shot {number} has a pin from shot {called(lost)}, which no longer comes before it."
+                notice = f"Shot {number} has a pin from shot {quoted_text(lost)}, which no longer comes before it."
                 unused.append(Unused(f"{notice} It is not used.", name, lost))
-            pin, exclude = shot.pin + earlier(choice.pin), shot.exclude + earlier(choice.exclude)
+            pin = shot.pin + still_earlier(choice.pin)
+            exclude = shot.exclude + still_earlier(choice.exclude)
             shot = replace(shot, lock=choice.lock or shot.lock, pin=pin, exclude=exclude)
-            shot = replace(shot, take=choice.take, best_of=1) if choice.take else shot
+            if choice.take:
+                shot = replace(shot, take=choice.take, best_of=1)
         known |= {shot.id, str(number)}
         shots.append(shot)
-    for name, choice in left.items():
+    for name, choice in unplaced.items():
         what = "its locked take" if choice.lock else "what was chosen for it"
-        unused.append(Unused(f"The script has no shot {called(name)}, so {what} is not used.", name))
+        unused.append(Unused(f"The script has no shot {quoted_text(name)}, so {what} is not used.", name))
     return replace(followed.plan, shots=tuple(shots)), unused

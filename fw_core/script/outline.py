@@ -6,10 +6,10 @@ matched against it, so nothing needs to be written into them.
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from itertools import count, groupby
+from itertools import count
 
 from pydantic import BaseModel, Field
 
@@ -24,7 +24,10 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # Chinese and Japane
 
 
 class OutlinedShot(BaseModel):
-    """`history` is the key of the shot's history. A `deleted` one is kept for as long as a choice names it."""
+    """A shot as it was last rendered.
+
+    `history` is the key of the shot's history. A `deleted` one is kept for as long as a choice names it.
+    """
 
     id: str
     text: str
@@ -33,7 +36,10 @@ class OutlinedShot(BaseModel):
 
 
 class Outline(BaseModel):
-    """`film` is a name that lasts through retitling. `number` is the film's place in a script that holds several."""
+    """A film's shots as they were last rendered.
+
+    `film` is a name that lasts through retitling. `number` is the film's place in a script that holds several.
+    """
 
     film: str
     title: str = ""
@@ -42,6 +48,7 @@ class Outline(BaseModel):
 
     @property
     def standing(self) -> list[OutlinedShot]:
+        """The shots that are not deleted."""
         return [shot for shot in self.shots if not shot.deleted]
 
 
@@ -59,10 +66,11 @@ def _text(shot: PlannedShot) -> str:
 
 
 class _Matching:
-    """Pairs the places of a plan's shots with those of an outline's. A pair that is made is never undone."""
+    """Pairs the indices of a plan's shots (new) with those of an outline's (old). A pair is never undone."""
 
     def __init__(self, earlier: Sequence[OutlinedShot], shots: Sequence[PlannedShot]) -> None:
-        self._earlier, self._shots = earlier, shots
+        self._earlier = earlier
+        self._shots = shots
         self._texts = list(map(_text, shots))
         self.pairs: dict[int, int] = {}
         self._taken: set[int] = set()
@@ -78,67 +86,84 @@ class _Matching:
         return [new for new in range(len(self._shots)) if new not in self.pairs], olds
 
     def by_id(self) -> None:
+        """Pairs shots whose id is typed in the script."""
         places = {shot.id: old for old, shot in enumerate(self._earlier)}
         for new, shot in enumerate(self._shots):
             if shot.named and shot.id in places:
                 self._pair(new, places[shot.id])
 
     def by_text(self) -> None:
-        """Runs of shots in the same order come first, since neighbours tell apart two shots with one text."""
+        """Pairs shots whose text is the same.
+
+        Runs of shots in the same order come first, since neighbours tell apart two shots with one text.
+        """
         matcher = SequenceMatcher(None, [shot.text for shot in self._earlier], self._texts)
         for old, new, length in matcher.get_matching_blocks():
             for step in range(length):
                 self._pair(new + step, old + step)
-        spare: dict[str, deque[int]] = defaultdict(deque)
+        unpaired: dict[str, deque[int]] = defaultdict(deque)
         for old, shot in enumerate(self._earlier):
             if old not in self._taken:
-                spare[shot.text].append(old)
+                unpaired[shot.text].append(old)
         for new, text in enumerate(self._texts):
-            if new not in self.pairs and spare[text]:
-                self._pair(new, spare[text].popleft())
+            if new not in self.pairs and unpaired[text]:
+                self._pair(new, unpaired[text].popleft())
 
-    def _by_words(self, news: Sequence[int], olds: Sequence[int], least: float) -> None:
-        """The most alike are paired first, and of equals the nearest."""
+    def _by_words(self, news: Sequence[int], olds: Sequence[int], min_share: float) -> None:
+        """Pairs shots that share over `min_share` of their words: the most alike first, then the nearest."""
         theirs = [set(_WORD.findall(self._earlier[old].text.lower())) for old in olds]
         candidates = []
         for rank, new in enumerate(news):
             words = set(_WORD.findall(self._texts[new].lower()))
             for other in range(max(rank - _REACH, 0), min(rank + _REACH + 1, len(olds))):
                 share = 2 * len(words & theirs[other]) / max(len(words) + len(theirs[other]), 1)
-                if share > least:
+                if share > min_share:
                     candidates.append((-share, abs(new - olds[other]), new, olds[other]))
         for *_, new, old in sorted(candidates):
             self._pair(new, old)
 
     def by_likeness(self) -> None:
-        self._by_words(*self._free(), _ALIKE_ANYWHERE)
+        """Pairs shots that were reworded, wherever they have moved to."""
+        news, olds = self._free()
+        self._by_words(news, olds, _ALIKE_ANYWHERE)
 
     def by_place(self) -> None:
         """Pairs shots that were rewritten outright with those that stood beside the same neighbour."""
-        for side in (-1, 1):
-            news, olds = self._free()
-            edge = {-1: -1} if side < 0 else {len(self._shots): sum(not shot.deleted for shot in self._earlier)}
-            neighbours = self.pairs | edge
-            gaps = {_beside(run, side): run for run in _runs(olds)}
-            for run in _runs(news):
-                gap = gaps.get(neighbours[_beside(run, side)]) if _beside(run, side) in neighbours else None
-                if gap and len(gap) == len(run):
-                    for new, old in zip(run, gap, strict=True):
-                        self._pair(new, old)
-                elif gap:
-                    self._by_words(run, gap, _ALIKE_IN_PLACE)
+        # The film's start and its end count as neighbours too.
+        standing = sum(not shot.deleted for shot in self._earlier)
+        self._by_neighbour(lambda run: run[0] - 1, edge={-1: -1})
+        self._by_neighbour(lambda run: run[-1] + 1, edge={len(self._shots): standing})
+
+    def _by_neighbour(self, neighbour_of: Callable[[list[int]], int], edge: dict[int, int]) -> None:
+        """Pairs each run of free shots with the outline's run whose neighbour on that side is the same shot."""
+        news, olds = self._free()
+        old_index = self.pairs | edge
+        old_runs = {neighbour_of(run): run for run in _runs(olds)}
+        for run in _runs(news):
+            neighbour = old_index.get(neighbour_of(run))
+            if neighbour is None or neighbour not in old_runs:
+                continue
+            old_run = old_runs[neighbour]
+            if len(old_run) == len(run):
+                for new, old in zip(run, old_run, strict=True):
+                    self._pair(new, old)
+            else:
+                self._by_words(run, old_run, _ALIKE_IN_PLACE)
 
 
-def _runs(places: Iterable[int]) -> list[list[int]]:
-    """Parts rising numbers where one is skipped."""
-    return [[place for _, place in run] for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0])]
-
-
-def _beside(run: list[int], side: int) -> int:
-    return run[0] - 1 if side < 0 else run[-1] + 1
+def _runs(indices: Iterable[int]) -> list[list[int]]:
+    """Splits rising numbers into runs of consecutive ones."""
+    runs: list[list[int]] = []
+    for index in indices:
+        if runs and runs[-1][-1] == index - 1:
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    return runs
 
 
 def same_title(outline: Outline, plan: Plan) -> bool:
+    """Whether the script gives a title of its own, and it is the outline's."""
     return plan.own_title and bool(plan.title) and outline.title == plan.title
 
 
@@ -152,7 +177,10 @@ def shared_share(outline: Outline, plan: Plan, reworded: bool = True) -> float:
 
 
 def _pairs(earlier: Outline, plan: Plan, number: int) -> dict[int, int]:
-    """In another film than the outline's, only a shot with the very same id or text is the same shot."""
+    """Maps the index of each of the plan's shots that the outline knows to its index there.
+
+    In another film than the outline's, only a shot with the very same id or text is the same shot.
+    """
     matching = _Matching(earlier.shots, plan.shots)
     matching.by_id()
     matching.by_text()
@@ -167,12 +195,19 @@ def follow(earlier: Outline, plan: Plan, chosen: Collection[str] = (), number: i
     pairs = _pairs(earlier, plan, number)
     typed = {shot.id for shot in plan.shots if shot.named}
     unused_id = new_ids(typed | {shot.id for shot in earlier.shots})
-    shots, outlined, renamed = [], [], {}
+    shots = []
+    outlined = []
+    renamed = {}
     for place, shot in enumerate(plan.shots):
-        was = earlier.shots[pairs[place]] if place in pairs else None
-        id = shot.id if shot.named else was.id if was else unused_id(shot)
+        before = earlier.shots[pairs[place]] if place in pairs else None
+        if shot.named:
+            id = shot.id
+        elif before:
+            id = before.id
+        else:
+            id = unused_id(shot)
         renamed[shot.id] = id
-        history = was.history if was else history_key(earlier.film, id)
+        history = before.history if before else history_key(earlier.film, id)
         shots.append(replace(shot, id=id, history=history))
         outlined.append(OutlinedShot(id=id, text=_text(shot), history=history))
     # An id that the outline knows means that shot, even if another's text would now give the same id.

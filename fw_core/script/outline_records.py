@@ -20,7 +20,7 @@ class _Record(BaseModel):
 
 
 def _records(store: Store) -> Iterator[_Record]:
-    """The latest first. One that is damaged costs only its film's history."""
+    """Every stored outline, the latest first. One that is damaged costs only its film's history."""
     for path in sorted(store.root.glob("outlines/*/*.json"), key=lambda path: -path.stat().st_mtime_ns):
         with suppress(ValidationError, FileNotFoundError):
             yield _Record.model_validate_json(path.read_bytes())
@@ -33,21 +33,25 @@ def recall_outline(store: Store, plan: Plan, source: str, chosen: Collection[str
     films from there are considered. With no source and no `chosen` id to go by, most shots must be word for word.
     """
     records = list(_records(store))
-    own = [record.outline for record in records if (record.source, record.outline.number) == (source, number)]
-    for outline in own:
+    candidates = [record.outline for record in records if (record.source, record.outline.number) == (source, number)]
+    for outline in candidates:
         if same_title(outline, plan):
             return outline
-    telling = set(chosen) - {shot.id for shot in plan.shots if shot.named}  # any film may have an `opening`
+    typed_ids = {shot.id for shot in plan.shots if shot.named}  # these tell nothing, as any film may have an `opening`
+    telling_ids = set(chosen) - typed_ids
 
     def evidence(outline: Outline) -> float:
-        if source or any(shot.id in telling for shot in outline.shots):
+        if source or any(shot.id in telling_ids for shot in outline.shots):
             return shared_share(outline, plan)
         share = shared_share(outline, plan, reworded=False)
         return share if share > 0.5 else 0
 
-    best = max(own[:_MAX_COMPARED], key=evidence, default=None)
-    return best if best and evidence(best) else new_outline(plan, {record.outline.film for record in records})
+    best = max(candidates[:_MAX_COMPARED], key=evidence, default=None)
+    if best and evidence(best):
+        return best
+    return new_outline(plan, {record.outline.film for record in records})
 
 
 def keep_outline(store: Store, outline: Outline, source: str) -> None:
+    """Stores a film's outline, in place of its earlier one."""
     write_record(store, "outlines", digest("outline", outline.film), _Record(outline=outline, source=source))

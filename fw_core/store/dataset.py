@@ -20,9 +20,10 @@ class Manifest(BaseModel):
 
 
 class Example(BaseModel):
-    """A clip. Its file holds `latents` [C, T, h, w], `keyframes` [C, K, h, w], `tokens` [L, D] and `pooled` [P].
+    """One encoded part of a video.
 
-    `shot_cache` is what retrieval picked from the scene's other shots, best first, as (key, index in `keyframes`).
+    Its file holds `latents` [C, T, h, w], `keyframes` [C, K, h, w], `tokens` [L, D] and `pooled` [P]. `shot_cache` is
+    what retrieval picked from the scene's other shots, best first, as (key, index in `keyframes`).
     """
 
     key: Annotated[str, Field(pattern=f"^{KEY}$")]
@@ -34,10 +35,13 @@ class Example(BaseModel):
 
 
 class Encoded(Manifest):
+    """The result of the `encode` stage: a video's size bucket and its examples."""
+
     width: int
     height: int
     examples: list[Example]
 
 
 def example_path(video_folder: Path, key: str) -> Path:
+    """The path of the file that holds an example's tensors."""
     return video_folder / "examples" / f"{key}.safetensors"

@@ -16,14 +16,14 @@ from fw_core.errors import FilmWeaverError
 from fw_core.store.digest import digest
 
 DAY_SECONDS = 24 * 3600
-_DEVICES = re.compile(r"^(con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d\u00b9\u00b2\u00b3])(?=$|[. ])", re.I)
+_WINDOWS_DEVICES = re.compile(r"^(con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d\u00b9\u00b2\u00b3])(?=$|[. ])", re.I)
 _MAX_CHARACTERS = 60
-_FULL = (errno.ENOSPC, errno.EDQUOT)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
-def _is_full(error: Exception) -> bool:
-    """safetensors gives only the system's number, in its message. 112 is Windows'."""
-    return getattr(error, "errno", 0) in _FULL or bool(re.search(r"os error (28|112)\b", str(error)))
+def _is_disk_full(error: Exception) -> bool:
+    """Whether an error means a full disk. safetensors gives only a number, in its message. 112 is Windows'."""
+    return getattr(error, "errno", 0) in _DISK_FULL or bool(re.search(r"os error (28|112)\b", str(error)))
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
         if overwrite or not path.exists():
             _replace(draft, path)
     except (OSError, SafetensorError) as error:
-        if not _is_full(error):
+        if not _is_disk_full(error):
             raise
         raise FilmWeaverError(
             f"The disk is full, so {path} was not written. Free some space and run again. Finished work is kept."
@@ -63,18 +63,19 @@ def _replace(draft: Path, path: Path) -> None:
 
 
 def remove_stale_drafts(folder: Path) -> None:
-    """Those that a killed process left. A draft that is being written is never a day old."""
+    """Removes the drafts that a killed process left. A draft that is being written is never a day old."""
     for draft in folder.glob(f".{'[0-9a-f]' * 12}.part"):
         if draft.stat().st_mtime < time.time() - DAY_SECONDS:
             draft.unlink()
 
 
 def shortened(name: str, length: int) -> str:
-    """A name of at most `length` characters. One that is cut ends in a digest of all of it, so no two become one."""
+    """Cuts a name to `length` characters. One that is cut ends in a digest of all of it, so no two become one."""
     return name if len(name) <= length else f"{name[: length - 9]}-{digest(name)[:8]}"
 
 
 def safe_name(text: str) -> str:
-    """One part of a path, which Windows takes too. A name that is already safe stays as it is."""
+    """Makes text into one part of a path, which Windows takes too. A name that is already safe stays as it is."""
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", unicodedata.normalize("NFC", text))
-    return shortened(_DEVICES.sub(r"\1_", name.strip(" .")), _MAX_CHARACTERS) or "_"
+    name = _WINDOWS_DEVICES.sub(r"\1_", name.strip(" ."))
+    return shortened(name, _MAX_CHARACTERS) or "_"

@@ -7,10 +7,10 @@ from fw_core.media import video
 from fw_core.store.digest import digest
 
 
-def segment_key(shot: Shot, form: Format, count: int, kind: str, skip: int) -> str:
+def segment_key(shot: Shot, video_format: Format, count: int, kind: str, skip: int) -> str:
     """The key of a shot from frame `skip`, encoded as `count` frames of a `kind` of file."""
     encoding = video.DELIVERY[kind]
-    return digest(astuple(encoding), [chunk.clip for chunk in shot.chunks], shot.frames, skip, str(form), count)
+    return digest(astuple(encoding), [chunk.clip for chunk in shot.chunks], shot.frames, skip, str(video_format), count)
 
 
 def preview_keys(shot: Shot, start: int = 0) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """How much a store holds, and removing what is no longer used."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,7 @@ DEFAULT_DAYS = 7
 
 @dataclass(frozen=True)
 class Usage:
-    """In bytes. `kept` is what saved films and locks name, and `unused` is what pruning removes.
+    """A store's sizes in bytes. `kept` is what saved films and locks name, and `unused` is what pruning removes.
 
     `unreadable` are the locks and manifests whose needs are unknown. While there are any, only previews are removed.
     """
@@ -34,6 +34,7 @@ class Usage:
 
     @property
     def notices(self) -> list[str]:
+        """A warning for each record that cannot be read."""
         advice = "Until it is restored or deleted, pruning removes only previews."
         return [f"{path} cannot be read, so what it needs is unknown. {advice}" for path in self.unreadable]
 
@@ -53,7 +54,10 @@ class _Needs:
         self.paths |= {self.store.path(*entry) for entry in entries(shots)}
 
     def add_lock(self, lock: Path) -> None:
-        """The take that it was copied from stands in for a damaged one. Its preview is kept, so that its card plays."""
+        """Adds a lock's needs, with its preview so that its card plays.
+
+        If the lock is damaged, the take that it was copied from stands in for it.
+        """
         copies = lock, self.store.root / "takes" / lock.parent.name / lock.name
         self.paths.update(copies)
         for path in copies:
@@ -69,7 +73,10 @@ class _Needs:
         self.unreadable.append(lock)
 
     def add_films(self, folder: Path) -> None:
-        """A film with a store of its own loses nothing by pruning, so its damage stops nothing."""
+        """Adds the needs of a folder's saved films.
+
+        A film with a store of its own loses nothing by pruning, so its damage stops nothing.
+        """
         for path in manifests(folder):
             try:
                 self._add_shots(read_manifest(path).film.shots)
@@ -79,8 +86,9 @@ class _Needs:
 
 
 def _needs(store: Store) -> _Needs:
-    """Saved films are beside the store, or in `FILMS` there."""
-    needs, home = _Needs(store), store.root.parent
+    """Finds what the store must keep. Saved films are beside the store, or in `FILMS` there."""
+    needs = _Needs(store)
+    home = store.root.parent
     for lock in store.root.glob(f"locks/??/{'[0-9a-f]' * 32}.json"):
         needs.add_lock(lock)
     for folder in (home, *home.glob(f"{FILMS}/*")):
@@ -97,16 +105,19 @@ def usage(store: Store, days: float = DEFAULT_DAYS, remove: bool = False) -> Usa
     """Measures the store. `unused` is all that is not kept and has not been used for `days`. With `remove`, it goes."""
     if not days >= 0:
         raise FilmWeaverError(f"The age is {days:g} days. Give 0 or more.")
-    needs, since = _needs(store), time.time() - days * DAY_SECONDS
+    needs = _needs(store)
+    cutoff = time.time() - days * DAY_SECONDS
     files = {path: path.stat() for path in _files(store)}
-    unused = [path for path, facts in files.items() if path not in needs.paths and facts.st_mtime <= since]
+    unused = [path for path, status in files.items() if path not in needs.paths and status.st_mtime <= cutoff]
     if needs.unreadable:
         unused = [path for path in unused if path.parent.parent.name in DISPOSABLE]
     if remove and unused:
         store.renew_id()
         for path in unused:
             path.unlink(missing_ok=True)
-    total, kept, freed = (
-        sum(files[path].st_size for path in group) for group in (files, needs.paths & files.keys(), unused)
-    )
-    return Usage(total, kept, freed, tuple(map(str, needs.unreadable)))
+
+    def total_size(paths: Iterable[Path]) -> int:
+        return sum(files[path].st_size for path in paths)
+
+    kept = needs.paths & files.keys()
+    return Usage(total_size(files), total_size(kept), total_size(unused), tuple(map(str, needs.unreadable)))

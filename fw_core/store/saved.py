@@ -19,8 +19,10 @@ from fw_core.store.integrity import is_intact
 from fw_core.store.store import Entry, Store, entry_path, look_key, media_of
 
 _NUMBERED = re.compile(r"film_([0-9]{4,6})")
-_MIN_FPS, _MAX_FPS = 0.01, 1000
-_MAX_SHOT_SECONDS, _MAX_BYTES = 24 * 3600, 10**8
+_MIN_FPS = 0.01
+_MAX_FPS = 1000
+_MAX_SHOT_SECONDS = 24 * 3600
+_MAX_BYTES = 10**8
 
 
 class Manifest(BaseModel):
@@ -36,7 +38,7 @@ class Manifest(BaseModel):
 
 
 def needed_entries(keyed: KeyedShot) -> Iterator[Entry]:
-    """What it takes to show a shot, to retrieve from it and to extend it."""
+    """The store's entries that it takes to show a shot, to retrieve from it and to extend it."""
     for chunk in keyed.shot.chunks:
         yield from media_of(chunk)
         if chunk.latents:
@@ -49,14 +51,15 @@ def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
     found: dict[Entry, bool] = {}
     for keyed in shots:
         for chunk in keyed.shot.chunks:
-            for entry in (("tensors", look_key(chunk.clip)), *(("images", image) for image in chunk.references)):
-                found.setdefault(entry, False)
+            found.setdefault(("tensors", look_key(chunk.clip)), False)
+            for image in chunk.references:
+                found.setdefault(("images", image), False)
         found |= dict.fromkeys(needed_entries(keyed), True)
     return found
 
 
 def is_someone_elses(path: Path) -> bool:
-    """Whether a file is sound JSON of another kind than a manifest. One that cannot be read may be a damaged film."""
+    """Whether a file is valid JSON but no manifest. One that cannot be read may be a damaged film, so it is not."""
     try:
         found = json.loads(path.read_bytes()) if path.stat().st_size <= _MAX_BYTES else None
     except (OSError, ValueError, RecursionError):
@@ -72,15 +75,32 @@ def versions(folder: Path) -> dict[int, Path]:
     """
     numbered = {int(found[1]): path for path in folder.glob("film_*.json") if (found := _NUMBERED.fullmatch(path.stem))}
     titled = [path for path in sorted(folder.glob("film-*.json")) if not is_someone_elses(path)]
-    spare = (number for number in count(1) if number not in numbered)
-    return dict(sorted((numbered | dict(zip(spare, titled, strict=False))).items()))
+    free_numbers = (number for number in count(1) if number not in numbered)
+    by_number = numbered | dict(zip(free_numbers, titled, strict=False))
+    return dict(sorted(by_number.items()))
 
 
 def manifests(folder: Path) -> list[Path]:
+    """A folder's manifests, in the order of their version numbers."""
     return list(versions(folder).values())
 
 
+def _is_plausible(keyed: KeyedShot) -> bool:
+    """Whether a shot has keyframes, and a size, rate and length that are within the limits."""
+    shot = keyed.shot
+    return (
+        bool(keyed.keyframes)
+        and 0 < shot.format.width <= MAX_SIDE
+        and 0 < shot.format.height <= MAX_SIDE
+        and _MIN_FPS <= shot.format.fps <= _MAX_FPS
+        and all(chunk.frames > 0 for chunk in shot.chunks)
+        and 0 < shot.frames <= shot.stored_frames
+        and shot.stored_frames / shot.format.fps <= _MAX_SHOT_SECONDS
+    )
+
+
 def read_manifest(path: Path) -> Manifest:
+    """Reads a manifest, and refuses one that is damaged or from a newer FilmWeaver."""
     if path.stat().st_size > _MAX_BYTES:
         raise FilmWeaverError(f"{path} is over {_MAX_BYTES // 10**6} MB, so it is not a saved film.")
     try:
@@ -90,24 +110,22 @@ def read_manifest(path: Path) -> Manifest:
             raise FilmWeaverError(f"{path} was saved by a newer FilmWeaver. Update the pack.") from error
         raise FilmWeaverError(f"{path} is damaged, or is not a saved film. Copy the folder again.") from error
     for number, keyed in enumerate(manifest.film.shots, 1):
-        shot, form = keyed.shot, keyed.shot.format
-        sizes = 0 < min(form.width, form.height) <= max(form.width, form.height) <= MAX_SIDE
-        lengths = 0 < shot.frames <= shot.stored_frames and all(chunk.frames > 0 for chunk in shot.chunks)
-        if (
-            not (sizes and lengths and keyed.keyframes and _MIN_FPS <= form.fps <= _MAX_FPS)
-            or shot.stored_frames / form.fps > _MAX_SHOT_SECONDS
-        ):
+        if not _is_plausible(keyed):
             raise FilmWeaverError(f"{path} is damaged at shot {number}. Copy the folder again.")
     return manifest
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
+    """Writes a manifest atomically."""
     with atomic(path) as draft:
         draft.write_text(json.dumps(manifest.model_dump(mode="json"), indent=1))
 
 
 def save_film(store: Store, film: Film, folder: Path, progress: Progress = silent) -> int:
-    """Gives the version's number, from 1. A film that differs from the folder's latest is added, never put over it."""
+    """Saves a film in `folder`, and gives its version's number, from 1.
+
+    A film that differs from the folder's latest is added as a new version, and never put over it.
+    """
     if not film.shots:
         raise FilmWeaverError("The film has no shots, so there is nothing to save.")
     own_store = Store(folder / "store")
@@ -137,7 +155,7 @@ def chosen_manifest(folder: Path, version: int = 0) -> Path:
 
 
 def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:
-    """Copies what the manifest at `path` names into the store."""
+    """Reads the manifest at `path`, copies what it names into the store, and gives its film."""
     manifest = read_manifest(path)
     folder = path.parent
     wanted = entries(manifest.film.shots)

@@ -27,7 +27,7 @@ from fw_core.weave.hunyuan.weight_names import to_host
 _SAMPLE_SHOTS = 2
 
 
-class _Captions:
+class _StoredCaptions:
     """A text encoder that knows only a few of the dataset's captions, so that the real ones need not be loaded."""
 
     identity = "captions"
@@ -43,7 +43,7 @@ class _Captions:
 
 
 class FineTune:
-    """Making one checks the dataset and the folder, and loads the base."""
+    """A training run on a curated dataset. Making one checks the dataset and the folder, and loads the base."""
 
     def __init__(self, config: TrainConfig) -> None:
         if config.lora_rank:
@@ -52,7 +52,7 @@ class FineTune:
         self._footage = CuratedFootage(Path(config.dataset))
         if config.stage2_steps and config.step.with_shot_cache and not self._footage.has_shot_caches:
             raise FilmWeaverError(f"No scene in {config.dataset} has two shots, which stage 2 needs. Curate more.")
-        self._main = start_accelerator(config).is_main_process
+        self._is_main = start_accelerator(config).is_main_process
         self._base = Base(config.base)
         claim_folder(config, self._footage.identity)
         self._dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
@@ -68,37 +68,41 @@ class FineTune:
 
     @torch.no_grad()
     def _checkpoint(self, steps: int) -> Checkpoint | None:
-        """Every process must call it, since shards are gathered. Only the main one gets it."""
+        """Gathers the weights as they are. Every process must call it, and only the main one gets the result."""
         lora = bool(self._config.lora_rank)
         live = lora_weights(self._transformer, self._architecture) if lora else self._transformer.state_dict()
         weights: dict[str, Tensor] = {}
         for name, weight in live.items():
             whole = weight.full_tensor() if isinstance(weight, DTensor) else weight
-            weights |= {name: whole.to("cpu", self._dtype)} if self._main else {}
-        if not self._main:
+            if self._is_main:
+                weights[name] = whole.to("cpu", self._dtype)
+        if not self._is_main:
             return None
         header = Header(architecture=self._architecture, trained_steps=steps, lora=lora)
-        return Checkpoint(header, self._config.recipe, weights if lora else to_host(weights, self._architecture), {})
+        if not lora:
+            weights = to_host(weights, self._architecture)
+        return Checkpoint(header, self._config.recipe, weights, codec={})
 
-    def _sample(self, checkpoint: Checkpoint) -> None:
+    def _write_sample(self, checkpoint: Checkpoint) -> None:
         scenes = [list(scene) for _, scene in groupby(self._footage.entries, lambda entry: entry.scene)]
         entries = max(scenes, key=lambda scene: min(len(scene), _SAMPLE_SHOTS))[:_SAMPLE_SHOTS]
         sampler = DiffusersSampler(lambda: self.driver, "live", defaults.STEPS, defaults.SHIFT)
         if self._config.fsdp:  # a shard cannot run alone
             sampler = DiffusersSampler.of(checkpoint, defaults.STEPS, defaults.SHIFT, dtype=self._dtype)
-        backbone = self._base.backbone(self._config.recipe, _Captions(entries), sampler, *entries[0].size)
+        backbone = self._base.backbone(self._config.recipe, _StoredCaptions(entries), sampler, *entries[0].size)
         prompts = [entry.example.caption for entry in entries]
         with start_accelerator(self._config).autocast():
             write_sample(backbone, prompts, self._config.out, checkpoint.header.trained_steps)
 
     def run(self) -> Path:
+        """Trains to the last step, and gives the checkpoint's path."""
         path = self._config.out / "model.safetensors"
 
         def snapshot(steps: int, sample: bool) -> None:
             if checkpoint := self._checkpoint(steps):
                 checkpoint.save(path)
                 if sample:
-                    self._sample(checkpoint)
+                    self._write_sample(checkpoint)
 
         train_transformer(self._config, self.driver, self._footage, snapshot)
         return path

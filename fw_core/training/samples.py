@@ -18,14 +18,17 @@ _SECONDS = 2  # so that each shot has a join, and all four modes are seen
 
 
 def write_sample(backbone: Backbone, prompts: Sequence[str], out: Path, step: int) -> None:
-    """`<out>/samples/step-<step>.mp4`, and a strip of its frames for TensorBoard. Every sample has the same noise."""
+    """Renders the prompts to `<out>/samples/step-<step>.mp4`, and logs a strip of its frames to TensorBoard.
+
+    Every sample of a run has the same noise.
+    """
     from torch.utils.tensorboard import SummaryWriter
 
     plan = Plan("sample", with_ids([plain_shot([prompt], _SECONDS) for prompt in prompts]))
-    with TemporaryDirectory() as folder, SummaryWriter(out / "logs" / "samples") as page:
+    with TemporaryDirectory() as folder, SummaryWriter(out / "logs" / "samples") as writer:
         store = Store(Path(folder))
         cards = run(Production(Model(backbone, correct_drift=False), store, load_clip, plan))
         shots = [card.keyed.shot for card in cards]
         export(store, shots, out / "samples" / f"step-{step:06}.mp4")
         strip = [next(store.frames(shot, frame)) for shot in shots for frame in (0, shot.frames - 1)]
-        page.add_image("sample", np.concatenate(strip, 1), step, dataformats="HWC")
+        writer.add_image("sample", np.concatenate(strip, 1), step, dataformats="HWC")

@@ -20,13 +20,16 @@ def with_negatives(keyframes: Tensor, irrelevant: Tensor, chance: float, rng: to
 
 
 def noised_cache(latents: Tensor, timesteps: tuple[int, int], rng: torch.Generator) -> Tensor:
-    """Each example's cache at its own timestep, drawn evenly from the range."""
+    """Noises each example's cache to its own timestep, drawn evenly from the range."""
     timestep = torch.empty(len(latents), 1, 1, 1, 1).uniform_(*timesteps, generator=rng)
     return add_noise(latents, torch.randn(latents.shape, generator=rng).to(latents), timestep.to(latents))
 
 
 class TrainingStep(nn.Module):
-    """A module, so that a distributed wrapper sees the context's pass and the chunk's as one forward."""
+    """The loss of one batch of examples.
+
+    It is a module, so that a distributed wrapper sees the context's pass and the chunk's as one forward.
+    """
 
     def __init__(
         self, driver: nn.Module, recipe: Recipe, config: StepConfig, dtype: torch.dtype = torch.float32
@@ -38,7 +41,9 @@ class TrainingStep(nn.Module):
         self.dtype = dtype
 
     def forward(self, examples: Examples, rng: torch.Generator, shift: float | None = None) -> Tensor:
-        config, device = self.config, next(self.parameters()).device
+        """Gives the flow-matching loss. `shift` replaces the config's shift of the noise levels."""
+        config = self.config
+        device = next(self.parameters()).device
         keyframes = past = None
         if examples.keyframes.shape[2]:
             mixed = with_negatives(examples.keyframes, examples.irrelevant, config.negatives, rng)
@@ -57,4 +62,5 @@ class TrainingStep(nn.Module):
 
         velocity = Denoiser(self.recipe, keyframes, past)(self.driver, noisy, timestep, text)
         error = (velocity - (noise - chunk)).square().mean((1, 2, 3, 4))
-        return (error * (sigma / sigma.clamp(min=config.full_weight_above)).square()).mean()
+        weight = (sigma / sigma.clamp(min=config.full_weight_above)).square()
+        return (error * weight).mean()

@@ -16,13 +16,16 @@ from fw_core.weave.hunyuan.diffusers_driver import build_transformer
 
 @torch.no_grad()
 def fresh_transformer(architecture: Architecture) -> Any:
-    """Blocks start as the identity. Half the heads start out local, which makes motion learn several times sooner."""
+    """Builds a transformer to train from scratch.
+
+    Blocks start as the identity. Half the heads start out local, which makes motion learn several times sooner.
+    """
     transformer = build_transformer(architecture)
-    silent = [transformer.norm_out.linear, transformer.proj_out]
+    zeroed = [transformer.norm_out.linear, transformer.proj_out]
     for block in transformer.transformer_blocks:
-        silent += [block.norm1.linear, block.norm1_context.linear]
-    silent += [block.norm.linear for block in transformer.single_transformer_blocks]
-    for layer in silent:
+        zeroed += [block.norm1.linear, block.norm1_context.linear]
+    zeroed += [block.norm.linear for block in transformer.single_transformer_blocks]
+    for layer in zeroed:
         layer.weight.zero_()
         layer.bias.zero_()
     for block in [*transformer.transformer_blocks, *transformer.single_transformer_blocks]:
@@ -33,19 +36,23 @@ def fresh_transformer(architecture: Architecture) -> Any:
     return transformer
 
 
-def _hidden(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     return "transformer_blocks" in name and "norm" not in name
 
 
 def train_transformer(
     config: TrainConfig, driver: nn.Module, footage: Footage, snapshot: Callable[[int, bool], None]
 ) -> None:
-    """`snapshot` saves the weights after so many steps, and is told whether to make a sample film with them."""
+    """Trains the driver's transformer in place, on examples from `footage`.
+
+    `snapshot` saves the weights after so many steps, and is told whether to make a sample film with them.
+    """
 
     def loss_of(step_module: nn.Module, step: int, rng: torch.Generator) -> tuple[Tensor, str]:
         slots = slots_at(step, config)
         count = config.micro_batch * 3 // 2 if slots.still else config.micro_batch
-        return step_module(footage(slots, count, rng), rng, config.stills.shift if slots.still else None), slots.name
+        shift = config.stills.shift if slots.still else None
+        return step_module(footage(slots, count, rng), rng, shift), slots.name
 
     def after_step(done: int) -> None:
         if config.sample_every and done % config.sample_every == 0 and done < config.steps:
@@ -53,5 +60,5 @@ def train_transformer(
 
     dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
     step_module = TrainingStep(driver, config.recipe, config.step, dtype)
-    fit("transformer", step_module, loss_of, _hidden, config.steps, config, after_step)
+    fit("transformer", step_module, loss_of, _is_hidden, config.steps, config, after_step)
     snapshot(config.steps, bool(config.sample_every))

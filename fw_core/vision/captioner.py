@@ -26,17 +26,18 @@ TIMEOUT_SECONDS = 600.0
 RETRIES = 8  # by the client, with back-off or as Retry-After says: time-outs, rate limits and server faults
 _POLL_SECONDS = 0.2
 _ATTEMPTS = 3  # at a reply that is whole and well formed
-_TOKENS = 8192  # a reasoning model's thinking counts too
-_CAP, _NO_ROOM = "max_completion_tokens", re.compile("max_(completion_)?tokens|context length")
-_THIS_REQUEST = (400, 413, 422)  # any other status would meet every request alike
+_FIRST_TOKEN_LIMIT = 8192  # a reasoning model's thinking counts too
+_TOKEN_LIMIT_KEY = "max_completion_tokens"
+_TOO_MANY_TOKENS = re.compile("max_(completion_)?tokens|context length")
+_REQUEST_ERRORS = (400, 413, 422)  # any other status would meet every request alike
 
 
 class Unanswered(Exception):
-    """One request has no usable answer. If it `may_pass`, nothing was paid for, and it can be sent again."""
+    """One request has no usable answer. With `can_retry`, nothing was paid for, and it can be sent again."""
 
-    def __init__(self, reason: str, may_pass: bool = False) -> None:
+    def __init__(self, reason: str, can_retry: bool = False) -> None:
         super().__init__(reason)
-        self.may_pass = may_pass
+        self.can_retry = can_retry
 
 
 class _Reply(BaseModel):
@@ -55,7 +56,10 @@ def _content(item: str | bytes) -> dict[str, Any]:
 
 
 class Captioner:
-    """While a request is out, `waiting` is called several times a second. What it raises ends the request."""
+    """A vision model at an endpoint. Its replies are kept in the folder `replies`.
+
+    While a request is out, `waiting` is called several times a second. What it raises ends the request.
+    """
 
     def __init__(self, endpoint: str, model: str, replies: Path, waiting: Callable[[], None] = lambda: None) -> None:
         require("Captioning", openai="openai")
@@ -63,7 +67,9 @@ class Captioner:
 
         if urlsplit(endpoint).scheme not in ("http", "https"):
             raise FilmWeaverError("The endpoint must start with http:// or https://, as in http://127.0.0.1:8080/v1.")
-        self.model, self._replies, self._key = model, replies, os.environ.get(KEY_VARIABLE, "").strip()
+        self.model = model
+        self._replies = replies
+        self._key = os.environ.get(KEY_VARIABLE, "").strip()
         account: Any = {"OpenAI-Organization": Omit(), "OpenAI-Project": Omit()}  # also read from the environment
         self._waiting = waiting
         self._client = OpenAI(
@@ -78,7 +84,7 @@ class Captioner:
         return text.replace(self._key, "***") if self._key else text
 
     def _completion(self, request: dict[str, Any]) -> Any:
-        """The client blocks, so it is given a thread, which must not keep the process from ending."""
+        """Sends a request. The client blocks, so it gets a thread, which must not keep the process from ending."""
         outcome: Future[Any] = Future()
 
         def send() -> None:
@@ -103,14 +109,15 @@ class Captioner:
         try:
             completion = self._completion(request)
         except openai.APIStatusError as error:
-            said = f"The endpoint answered {error.status_code}: {self._redacted(str(error.body or '')):.300}"
-            if error.status_code == 400 and _CAP in request and _NO_ROOM.search(said):  # vLLM does not lower it itself
-                return self._send({name: value for name, value in request.items() if name != _CAP})
-            if error.status_code in _THIS_REQUEST and "api key" not in said.lower():  # Gemini's 400 for a bad key
-                raise Unanswered(said, may_pass=True) from None
+            message = f"The endpoint answered {error.status_code}: {self._redacted(str(error.body or '')):.300}"
+            if error.status_code == 400 and _TOKEN_LIMIT_KEY in request and _TOO_MANY_TOKENS.search(message):
+                # vLLM refuses a limit that its context cannot hold, and does not lower it itself.
+                return self._send({name: value for name, value in request.items() if name != _TOKEN_LIMIT_KEY})
+            if error.status_code in _REQUEST_ERRORS and "api key" not in message.lower():  # Gemini's 400 for a bad key
+                raise Unanswered(message, can_retry=True) from None
             advice = {404: "Check --endpoint and --captioner.", 429: "Check the quota, or lower --requests."}
             check = advice.get(error.status_code, f"Check {KEY_VARIABLE}." if error.status_code < 500 else "")
-            raise FilmWeaverError(f"{said}. {check} {carry_on}") from None
+            raise FilmWeaverError(f"{message}. {check} {carry_on}") from None
         except (openai.APIConnectionError, json.JSONDecodeError) as error:
             raise FilmWeaverError(f"The endpoint gave no answer ({type(error).__name__}). {carry_on}") from None
         if not hasattr(completion, "choices"):
@@ -121,12 +128,12 @@ class Captioner:
         choice = completion.choices[0] if completion.choices else None
         if choice is None or (choice.message is None and choice.finish_reason != "length"):
             return _Reply(content="", refusal="it gave an empty answer", finish_reason=None)
-        content, refusal = (
-            self._redacted(getattr(choice.message, name, None) or "") for name in ("content", "refusal")
-        )
+        content = self._redacted(getattr(choice.message, "content", None) or "")
+        refusal = self._redacted(getattr(choice.message, "refusal", None) or "")
         return _Reply(content=content, refusal=refusal or None, finish_reason=choice.finish_reason)
 
     def _reply(self, request: dict[str, Any]) -> _Reply:
+        """The stored reply to a request, which is sent only if there is none."""
         path = self._replies / f"{digest(request)}.json"
         if path.exists():
             return _Reply.model_validate_json(path.read_bytes())
@@ -139,19 +146,24 @@ class Captioner:
         self,
         question: Sequence[str | bytes],
         kind: type[Answer],
-        fault: Callable[[Answer], str | None] = lambda _: None,
+        find_problem: Callable[[Answer], str | None] = lambda _: None,
     ) -> Answer:
-        """`question` is text and JPEGs. `fault` says what is wrong with an answer, and the model is told."""
+        """Asks a question of text and JPEGs, and gives the answer as a `kind`. Raises `Unanswered` if none will do.
+
+        `find_problem` says what is wrong with an answer, if anything. The model is then told, and asked again.
+        """
         schema = {"name": "answer", "strict": True, "schema": kind.model_json_schema()}
         messages: list[dict[str, Any]] = [{"role": "user", "content": list(map(_content, question))}]
         request = {"model": self.model, "response_format": {"type": "json_schema", "json_schema": schema}}
-        tokens, problem = _TOKENS, None
+        tokens = _FIRST_TOKEN_LIMIT
+        problem = None
         for _ in range(_ATTEMPTS):
-            reply = self._reply(request | {"messages": messages, _CAP: tokens})
+            reply = self._reply(request | {"messages": messages, _TOKEN_LIMIT_KEY: tokens})
             if reply.refusal or (reply.finish_reason or "").startswith("content_filter"):
                 raise Unanswered(f"The captioner refused: {reply.refusal or 'its content filter stopped it':.300}")
             if reply.finish_reason == "length":
-                tokens, problem = tokens * 2, "It was cut off."
+                tokens = tokens * 2
+                problem = "It was cut off."
                 continue
             try:
                 answer = kind.model_validate_json(unfenced(reply.content))
@@ -159,7 +171,7 @@ class Captioner:
                 first = error.errors()[0]
                 problem = f"{'.'.join(map(str, first['loc'])) or 'The JSON'}: {first['msg']}."
             else:
-                if (problem := fault(answer)) is None:
+                if (problem := find_problem(answer)) is None:
                     return answer
             correction = f"That answer cannot be used. {problem} Give the whole JSON object again, corrected."
             messages = [
@@ -173,7 +185,7 @@ class Captioner:
 def named_captioner(
     endpoint: str | None, model: str | None, replies: Path, waiting: Callable[[], None] = lambda: None
 ) -> Captioner | None:
-    """None if the user has named none."""
+    """The captioner that the user has named, or None if they have named none."""
     if bool(endpoint) != bool(model):
         raise FilmWeaverError("Give both the endpoint and the captioner, which is the name of the model there.")
     return Captioner(endpoint, model, replies, waiting) if endpoint and model else None

@@ -23,13 +23,13 @@ _MAX_JUMP = 2.0  # a join's step over the mean of its neighbours
 _MIN_JUMP_EXCESS = 2.0  # a join's step less the largest of its neighbours
 _MAX_LEVEL_STEP = 3.0
 _FLASH_FRAMES = 8
-_STILL = 0.25  # a step or a detail below this is noise
-_DARK = 8.0  # a frame below this level shows too little to be judged by its look
-_RELIT = 1.15  # the ratio of levels from which the light is taken to have changed
+_NOISE_FLOOR = 0.25  # a step or a detail below this is noise
+_DARK = 8.0  # a frame below this level shows too little to be judged
+_MIN_RELIGHT_RATIO = 1.15  # the ratio of levels from which the light is taken to have changed
 
 
 class Kind(Enum):
-    """From the gravest to the slightest. A value is what the shot does."""
+    """The kinds of fault, from the gravest to the slightest. A value says what the shot does."""
 
     FALLEN_APART = "falls apart"
     BURNT_OUT = "burns out"
@@ -42,7 +42,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Fault:
-    """`second` is when it first shows, on the shot's clock."""
+    """A fault in a shot. `second` is when it first shows, on the shot's clock."""
 
     kind: Kind
     second: float
@@ -53,6 +53,7 @@ class Fault:
 
 
 def in_words(faults: Iterable[Fault]) -> str:
+    """The faults as sentences for the artist."""
     return " ".join(map(str, faults))
 
 
@@ -68,14 +69,17 @@ def gravity(faults: Iterable[Fault]) -> tuple[bool, ...]:
 
 
 def is_lit(frame: FrameMeasures) -> bool:
+    """Whether a frame is bright enough to be judged by its colour and detail."""
     return frame.level > _DARK
 
 
 def is_still(frame: FrameMeasures) -> bool:
+    """Whether no region of a frame has moved in the last quarter second."""
     return frame.local_movement is not None and frame.local_movement < _MIN_LOCAL_MOVEMENT
 
 
 def is_copy(frame: FrameMeasures) -> bool:
+    """Whether a frame is nearly the same as one of its chunk's references."""
     return frame.nearest_reference is not None and frame.nearest_reference < _MIN_FROM_REFERENCE
 
 
@@ -87,7 +91,7 @@ def is_burnt(frame: FrameMeasures, opening: FrameMeasures) -> bool:
 
 def has_fallen_apart(frame: FrameMeasures, opening: FrameMeasures) -> bool:
     """Whether most of the detail has melted away, or texture has grown over it, beyond what the light explains."""
-    ratio = (frame.detail + _STILL) / (opening.detail + _STILL)
+    ratio = (frame.detail + _NOISE_FLOOR) / (opening.detail + _NOISE_FLOOR)
     light = frame.level / opening.level
     return not min(light, 1) / _MAX_DETAIL_RATIO < ratio < max(light, 1) * _MAX_DETAIL_RATIO
 
@@ -101,9 +105,10 @@ def has_cast(frame: FrameMeasures, opening: FrameMeasures) -> bool:
         return False
     now, before = torch.tensor([frame.colour, opening.colour]).clamp(min=1) / 255
     gains = now / before
-    if 1 / _RELIT < frame.level / opening.level < _RELIT:
+    if 1 / _MIN_RELIGHT_RATIO < frame.level / opening.level < _MIN_RELIGHT_RATIO:
         gains = torch.ones(3)
-    gains[1] = gains[1].clamp(gains[::2].min(), gains[::2].max())
+    red_and_blue = gains[::2]
+    gains[1] = gains[1].clamp(red_and_blue.min(), red_and_blue.max())
     seen, explained = lab(torch.stack([now, before * gains]))
     return float((seen - explained)[1:].norm()) > _MAX_CAST
 
@@ -115,19 +120,23 @@ def _around(before: Sequence[FrameMeasures], after: Sequence[FrameMeasures]) -> 
 def jump_ratio(before: Sequence[FrameMeasures], after: Sequence[FrameMeasures]) -> float | None:
     """The step across a join over the mean of the steps around it, or None if there are none."""
     steps = [frame.step for frame in _around(before, after) if frame.step is not None]
-    return (after[0].step or 0) / max(fmean(steps), _STILL) if steps else None
+    return (after[0].step or 0) / max(fmean(steps), _NOISE_FLOOR) if steps else None
 
 
 def fault_at_join(before: Sequence[FrameMeasures], after: Sequence[FrameMeasures]) -> Kind | None:
-    """A step in level that soon goes back is a flash. One that stays, or a step in the picture, is a jump."""
+    """The fault at the join between two runs of frames, if any.
+
+    A step in level that soon goes back is a flash. One that stays, or a step in the picture, is a jump.
+    """
     around = [frame for frame in _around(before, after) if frame.step is not None]
     if not around:
         return None
     trend = median(frame.brightening or 0 for frame in around)
     levels = torch.tensor([(frame.brightening or 0) - trend for frame in after[:_FLASH_FRAMES]]).cumsum(0)
     # In a flickering or fast scene, the level steps about as much everywhere.
-    usual = median(abs((frame.brightening or 0) - trend) for frame in around)
-    if abs(levels[0]) > _MAX_LEVEL_STEP + _MAX_JUMP * usual:
+    typical_step = median(abs((frame.brightening or 0) - trend) for frame in around)
+    if abs(levels[0]) > _MAX_LEVEL_STEP + _MAX_JUMP * typical_step:
         return Kind.FLASH if (levels / levels[0]).min() < 0.5 else Kind.JUMP
     excess = (after[0].step or 0) - max(frame.step or 0 for frame in around)
-    return Kind.JUMP if (jump_ratio(before, after) or 0) > _MAX_JUMP and excess > _MIN_JUMP_EXCESS else None
+    ratio = jump_ratio(before, after) or 0
+    return Kind.JUMP if ratio > _MAX_JUMP and excess > _MIN_JUMP_EXCESS else None

@@ -27,7 +27,10 @@ _UNKNOWN = -1000.0  # stands for None in the store, which holds only numbers
 
 
 class FrameMeasures(NamedTuple):
-    """Levels and RMS differences are out of 255. A difference is None where there is nothing to compare with."""
+    """What is measured of one frame.
+
+    Levels and RMS differences are out of 255. A difference is None where there is nothing to compare with.
+    """
 
     red: float
     green: float
@@ -44,10 +47,12 @@ class FrameMeasures(NamedTuple):
 
     @property
     def colour(self) -> tuple[float, float, float]:
+        """The mean red, green and blue."""
         return self.red, self.green, self.blue
 
     @property
     def level(self) -> float:
+        """The mean of all three channels."""
         return sum(self.colour) / 3
 
 
@@ -90,29 +95,29 @@ def _measure_frame(thumbnail: Tensor, half: Tensor, recent: deque[Tensor], refer
     )
 
 
-def _frames(store: Store, form: Format, chunk: Chunk, start: int = 0) -> Iterator[Picture]:
-    return store.frames(Shot(form, (chunk,), chunk.frames), start)
+def _frames(store: Store, video_format: Format, chunk: Chunk, start: int = 0) -> Iterator[Picture]:
+    return store.frames(Shot(video_format, (chunk,), chunk.frames), start)
 
 
 def measure_chunk(
-    store: Store, form: Format, chunk: Chunk, previous: Chunk | None, progress: Progress = silent
+    store: Store, video_format: Format, chunk: Chunk, previous: Chunk | None, progress: Progress = silent
 ) -> list[FrameMeasures]:
-    """The measures of each frame of a chunk that follows `previous`. They are taken once, and then stored."""
+    """Measures each frame of a chunk that follows `previous`. The measures are taken once, and then stored."""
     images = [image for image in chunk.references if store.has("images", image)]
 
     def measure() -> Tensor:
-        span = movement_frames(form.fps)
-        earlier = _frames(store, form, previous, max(previous.frames - span, 0)) if previous else ()
+        span = movement_frames(video_format.fps)
+        earlier = _frames(store, video_format, previous, max(previous.frames - span, 0)) if previous else ()
         recent = deque(map(_halved, earlier), maxlen=span)
         references = [_halved(store.image(image)) for image in images]
         rows = []
-        for thumbnail in map(_thumbnail, reported(_frames(store, form, chunk), chunk.frames, progress)):
+        for thumbnail in map(_thumbnail, reported(_frames(store, video_format, chunk), chunk.frames, progress)):
             half = F.avg_pool2d(thumbnail, 2)
             measures = _measure_frame(thumbnail, half, recent, references)
             rows.append([_UNKNOWN if value is None else value for value in measures])
             recent.append(half)
         return torch.tensor(rows)
 
-    key = digest("motion", _VERSION, str(form), asdict(chunk), previous and asdict(previous), images)
+    key = digest("motion", _VERSION, str(video_format), asdict(chunk), previous and asdict(previous), images)
     rows = store.tensor_or(key, measure).tolist()
     return [FrameMeasures._make(None if value == _UNKNOWN else value for value in row) for row in rows]

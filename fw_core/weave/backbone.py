@@ -27,47 +27,60 @@ _CODE_VERSION = 1  # raise it when the same inputs would give another chunk
 
 
 class Codec(Protocol):
-    """1 + 4n frames [F, H, W, 3] in 0..1 are 1 + n latents [1, C, T, h, w], scaled as the transformer takes them."""
+    """A VAE, or the demo's stand-in for one.
+
+    1 + 4n frames [F, H, W, 3] in 0..1 are 1 + n latents [1, C, T, h, w], scaled as the transformer takes them.
+    """
 
     @property
-    def identity(self) -> str: ...
+    def identity(self) -> str:
+        """A digest of its weights."""
 
     @property
     def latent_shape(self) -> tuple[int, int, int]:
-        """Channels, height and width."""
+        """A latent's channels, height and width."""
 
     @property
     def decode_latents(self) -> int:
         """How many past latents are decoded in front of a chunk."""
 
-    def encode(self, frames: Tensor) -> Tensor: ...
+    def encode(self, frames: Tensor) -> Tensor:
+        """Turns frames into latents."""
 
-    def decode(self, latents: Tensor) -> Tensor: ...
+    def decode(self, latents: Tensor) -> Tensor:
+        """Turns latents into frames."""
 
 
 class TextEncoder(Protocol):
+    """Turns a prompt into the transformer's text embeddings."""
+
     @property
-    def identity(self) -> str: ...
+    def identity(self) -> str:
+        """A digest of its weights."""
 
     def __call__(self, prompt: str) -> Text: ...
 
-    def notices(self, prompt: str) -> list[str]: ...
+    def notices(self, prompt: str) -> list[str]:
+        """What the artist should know about how this prompt will be read."""
 
 
 class Sampler(Protocol):
     """Owns the transformer, and takes noise to clean latents."""
 
     @property
-    def identity(self) -> str: ...
+    def identity(self) -> str:
+        """A digest of the transformer's weights and the sampler's settings."""
 
     @property
-    def steps(self) -> int: ...
+    def steps(self) -> int:
+        """The number of denoising steps for a chunk."""
 
     def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
-        """`seed` is for samplers that draw noise of their own."""
+        """Denoises one chunk. `seed` is for samplers that draw noise of their own."""
 
 
 def describe(name: str, width: int, height: int, steps: int, codec: str, trained: bool = True) -> Description:
+    """Describes a model of the paper's layout. One that FilmWeaver has not `trained` can use neither cache."""
     return Description(
         name=name if trained else f"{name} without FilmWeaver weights",
         format=Format(width, height, FPS),
@@ -82,6 +95,8 @@ def describe(name: str, width: int, height: int, steps: int, codec: str, trained
 
 @dataclass(frozen=True)
 class WeaveBackbone:
+    """The `Backbone` that puts both caches in the transformer's context."""
+
     description: Description
     recipe: Recipe
     codec: Codec
@@ -90,6 +105,7 @@ class WeaveBackbone:
 
     @cached_property
     def identity(self) -> str:
+        """A digest of all that decides a chunk's latents, besides the request and the codec."""
         parts = (self.text_encoder.identity, self.sampler.identity)
         return digest("weave", _CODE_VERSION, self.recipe.model_dump(), parts)
 
@@ -98,41 +114,50 @@ class WeaveBackbone:
         return Prompts(self.text_encoder)
 
     def chunk_frames(self, past_frames: int, references: int) -> range:
-        opening = past_frames == 0
-        return range(FRAMES_PER_LATENT + opening, CHUNK_LATENTS * FRAMES_PER_LATENT + opening + 1, FRAMES_PER_LATENT)
+        """The lengths that the next chunk can have: whole latents, and one frame more if it opens the shot."""
+        opening_frames = 1 if past_frames == 0 else 0
+        shortest = opening_frames + FRAMES_PER_LATENT
+        longest = opening_frames + CHUNK_LATENTS * FRAMES_PER_LATENT
+        return range(shortest, longest + 1, FRAMES_PER_LATENT)
 
     def notices(self, prompt: str) -> list[str]:
+        """What the text encoder has to say about the prompt."""
         return self.text_encoder.notices(prompt)
 
     def _keyframes(self, job: ChunkJob) -> Tensor | None:
-        """Each is encoded alone, as a still."""
-        form = self.description.format
-        fitted = [to_floats([contain(picture, form.width, form.height)]) for picture in job.references]
+        """The Shot Cache's latents, or None if it is empty. Each keyframe is encoded alone, as a still."""
+        video_format = self.description.format
+        fitted = [to_floats([contain(picture, video_format.width, video_format.height)]) for picture in job.references]
         return torch.cat([job.encoded(self.codec.encode, still) for still in fitted], 2) if fitted else None
 
-    def _past(self, job: ChunkJob, most: int) -> Tensor | None:
+    def _past(self, job: ChunkJob, limit: int) -> Tensor | None:
+        """The shot's last `limit` latents, or None as it opens. Where none are stored, its pictures are encoded."""
         if job.past is None:
             return None
         parts: list[Tensor] = []
+        count = 0
         for latents in job.past.latents():
             parts.insert(0, latents["video"])
-            if sum(part.shape[2] for part in parts) >= most:
+            count += latents["video"].shape[2]
+            if count >= limit:
                 break
-        else:
-            if earlier := job.past.before_latents:
-                whole_latents = min((earlier.frames - 1) // FRAMES_PER_LATENT, PAST_LATENTS - 1)
-                tail = earlier.pictures(1 + whole_latents * FRAMES_PER_LATENT)
-                parts.insert(0, job.encoded(self.codec.encode, tail))
-        return torch.cat(parts, 2)[:, :, -most:]
+        if count < limit and (earlier := job.past.before_latents):
+            whole_latents = min((earlier.frames - 1) // FRAMES_PER_LATENT, PAST_LATENTS - 1)
+            tail = earlier.pictures(1 + whole_latents * FRAMES_PER_LATENT)
+            parts.insert(0, job.encoded(self.codec.encode, tail))
+        return torch.cat(parts, 2)[:, :, -limit:]
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        """Samples a chunk's latents, with both caches noised as the recipe says."""
+
         def noised(cache: Tensor | None, timestep: int) -> Tensor | None:
             if cache is None:
                 return None
             return add_noise(cache, torch.randn(cache.shape, generator=job.rng), timestep)
 
         channels, height, width = self.codec.latent_shape
-        noise = torch.randn(1, channels, CHUNK_LATENTS + (job.past is None), height, width, generator=job.rng)
+        length = CHUNK_LATENTS + 1 if job.past is None else CHUNK_LATENTS
+        noise = torch.randn(1, channels, length, height, width, generator=job.rng)
         seed = int(torch.randint(2**31, (), generator=job.rng))
         keyframes = noised(self._keyframes(job), self.recipe.shot_noise)
         past = noised(self._past(job, PAST_LATENTS), self.recipe.temporal_noise)
@@ -143,6 +168,7 @@ class WeaveBackbone:
         return {"video": latents[:, :, : ceil(job.frames / FRAMES_PER_LATENT)]}
 
     def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        """Decodes a chunk behind the last latents of its shot, which are returned as the overlap."""
         past = self._past(job, self.codec.decode_latents)
         window = latents["video"] if past is None else torch.cat([past, latents["video"]], 2)
         frames = self.codec.decode(window)

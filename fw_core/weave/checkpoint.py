@@ -20,7 +20,7 @@ from fw_core.weave.lora import LORA_STAMP_KEY
 from fw_core.weave.recipe import STAMP_KEY, Recipe, read_stamp, stamp
 
 _METADATA_KEY = "filmweaver"
-_CODEC = "codec."
+_CODEC_PREFIX = "codec."
 
 
 class Architecture(Strict):
@@ -39,10 +39,13 @@ class Architecture(Strict):
 
     @property
     def width(self) -> int:
+        """The size of a token's hidden state."""
         return self.heads * sum(self.rope_axes)
 
 
 class Header(BaseModel):
+    """What a checkpoint's metadata says about its weights."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: Literal[1] = 1
@@ -52,28 +55,33 @@ class Header(BaseModel):
 
     @property
     def stamp_key(self) -> str:
+        """The name of the tensor that carries the recipe."""
         return LORA_STAMP_KEY if self.lora else STAMP_KEY
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A trained model in memory. `transformer` holds whole weights or a LoRA, and `codec` is empty but for a demo."""
+
     header: Header
     recipe: Recipe
     transformer: dict[str, Tensor]
     codec: dict[str, Tensor]
 
     def save(self, path: Path) -> None:
+        """Writes the file, with the recipe stamped into its weights."""
         key = self.header.stamp_key
         tensors = self.transformer | {key: stamp(self.transformer[key], self.recipe)}
-        tensors |= {_CODEC + name: tensor for name, tensor in self.codec.items()}
+        tensors |= {_CODEC_PREFIX + name: tensor for name, tensor in self.codec.items()}
         with atomic(path) as draft:
             save_file(tensors, draft, {_METADATA_KEY: self.header.model_dump_json()})
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
+        """Reads a file that `save` wrote, and refuses any other."""
         if not path.is_file():
             raise FilmWeaverError(f"There is no model file at {path}. Name a checkpoint from `filmweaver train`.")
-        foreign = FilmWeaverError(
+        unreadable = FilmWeaverError(
             f"{path.name} is not a checkpoint that this version can read. "
             "Choose a whole file made by `filmweaver train`, or update the pack."
         )
@@ -83,9 +91,14 @@ class Checkpoint:
                 # Cloned, so that the file is not left mapped.
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         except (SafetensorError, ValidationError) as error:
-            raise foreign from error
+            raise unreadable from error
         recipe = read_stamp(tensors[header.stamp_key])
         if recipe is None:
-            raise foreign
-        codec = {name.removeprefix(_CODEC): tensors.pop(name) for name in list(tensors) if name.startswith(_CODEC)}
-        return cls(header, recipe, tensors, codec)
+            raise unreadable
+        codec = {
+            name.removeprefix(_CODEC_PREFIX): tensor
+            for name, tensor in tensors.items()
+            if name.startswith(_CODEC_PREFIX)
+        }
+        transformer = {name: tensor for name, tensor in tensors.items() if not name.startswith(_CODEC_PREFIX)}
+        return cls(header, recipe, transformer, codec)

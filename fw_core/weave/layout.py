@@ -59,11 +59,12 @@ class Tokens:
 
 
 def join(parts: Sequence[Tokens]) -> Tokens:
+    """Concatenates runs of tokens into one sequence."""
     return Tokens(torch.cat([part.patches for part in parts], 2), torch.cat([part.positions for part in parts]))
 
 
 def pack(latents: Tensor, start: int, time_pool: int = 1, side_pool: int = 1) -> Tokens:
-    """Tokens for latents whose first lies at time `start`. A pooled token sits at the centre of what it covers."""
+    """Cuts latents into tokens, with the first at time `start`. A pooled token sits at the centre of what it covers."""
     whole = (latents.shape[2], latents.shape[3] // PATCH, latents.shape[4] // PATCH)
     grid = [ceil(size / pool) for size, pool in zip(whole, (time_pool, side_pool, side_pool), strict=True)]
     if tuple(grid) != whole:
@@ -82,14 +83,15 @@ def unpack(patches: Tensor, like: Tensor) -> Tensor:
 
 
 def context_tokens(keyframes: Tensor | None, past: Tensor | None, keyframes_at: int) -> Tokens | None:
-    """The Shot Cache, then the Temporal Cache from old to new. An empty slot has no token."""
+    """Packs the Shot Cache, then the Temporal Cache from old to new. Gives None if both are empty."""
     parts: list[Tokens] = []
     if past is not None:
         end = length = past.shape[2]
         for tier in TIERS:
             begin = max(end - tier.latents, 0)
             if begin < end:
-                parts.insert(0, pack(past[:, :, begin:end], begin - length + 1, tier.time_pool, tier.side_pool))
+                time = begin - length + 1  # the newest latent is at 0
+                parts.insert(0, pack(past[:, :, begin:end], time, tier.time_pool, tier.side_pool))
             end = begin
     if keyframes is not None:
         parts.insert(0, pack(keyframes, keyframes_at))

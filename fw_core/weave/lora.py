@@ -6,18 +6,22 @@ from torch import Tensor
 
 from fw_core.weave.recipe import STAMP_KEY
 
-_PREFIX, _DOWN, _UP = "diffusion_model.", ".lora_A.weight", ".lora_B.weight"
+_PREFIX = "diffusion_model."
+_DOWN = ".lora_A.weight"
+_UP = ".lora_B.weight"
 LORA_STAMP_KEY = f"{_PREFIX}{STAMP_KEY.removesuffix('bias')}diff_b"
 
 
-def named(weight_name: str, down: Tensor, up: Tensor) -> dict[str, Tensor]:
-    """For a change of `up @ down` to the weight that has this name in the host."""
+def lora_tensors(weight_name: str, down: Tensor, up: Tensor) -> dict[str, Tensor]:
+    """Names the two matrices that add `up @ down` to the host's weight called `weight_name`."""
     layer = _PREFIX + weight_name.removesuffix(".weight")
     return {layer + _DOWN: down, layer + _UP: up}
 
 
-def merged(weights: dict[str, Tensor], lora: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """`weights`, changed in place."""
-    for layer in (name.removesuffix(_DOWN) for name in lora if name.endswith(_DOWN)):
-        weights[f"{layer.removeprefix(_PREFIX)}.weight"] += lora[layer + _UP].float() @ lora[layer + _DOWN].float()
-    return weights
+def merge_lora(weights: dict[str, Tensor], lora: Mapping[str, Tensor]) -> None:
+    """Adds a LoRA to a transformer's weights, in place. Both have the host's names."""
+    for name, down in lora.items():
+        if name.endswith(_DOWN):
+            layer = name.removesuffix(_DOWN)
+            up = lora[layer + _UP]
+            weights[f"{layer.removeprefix(_PREFIX)}.weight"] += up.float() @ down.float()

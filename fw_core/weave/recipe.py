@@ -30,7 +30,11 @@ _AMPLITUDE = 0.125
 
 
 class Recipe(Strict):
-    """Cache noise is what sampling uses, as a timestep out of 1000. Clean keyframes were never seen in training."""
+    """The settings that a checkpoint must be sampled with.
+
+    `keyframes_at` is the first keyframe's place on RoPE's time axis. Each cache's noise is a timestep out of 1000. The
+    Shot Cache's is not 0, since clean keyframes were never seen in training.
+    """
 
     attention: Attention = "cached"
     prediction: Prediction = "velocity"
@@ -40,6 +44,7 @@ class Recipe(Strict):
 
 
 def _slot(qkv_bias: Tensor) -> slice:
+    """The part of a fused query, key and value bias that holds the stamp, which is the start of the key's."""
     width = len(qkv_bias) // 3
     if width < _BITS:
         raise FilmWeaverError(f"The transformer is {width} wide. Make it at least {_BITS} wide.")
@@ -66,7 +71,8 @@ def stamp(qkv_bias: Tensor, recipe: Recipe) -> Tensor:
 def read_stamp(qkv_bias: Tensor) -> Recipe | None:
     """The recipe in a `STAMP_KEY` tensor, or None for weights that FilmWeaver did not train."""
     bits = qkv_bias.float().cpu()[_slot(qkv_bias)] > 0
-    magic, version, attention, prediction, at, shot, temporal = _FIELDS.unpack(np.packbits(bits.numpy()).tobytes())
+    packed = np.packbits(bits.numpy()).tobytes()
+    magic, version, attention, prediction, keyframes_at, shot_noise, temporal_noise = _FIELDS.unpack(packed)
     if magic != _MAGIC:
         return None
     if version != _VERSION:
@@ -74,7 +80,7 @@ def read_stamp(qkv_bias: Tensor) -> Recipe | None:
     return Recipe(
         attention=get_args(Attention)[attention],
         prediction=get_args(Prediction)[prediction],
-        keyframes_at=at,
-        shot_noise=shot,
-        temporal_noise=temporal,
+        keyframes_at=keyframes_at,
+        shot_noise=shot_noise,
+        temporal_noise=temporal_noise,
     )

@@ -57,44 +57,47 @@ class Origin:
     patches_from_files: bool = False
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _strings(value: Any) -> Iterator[str]:
     """Every string in a widget's value. Some packs keep a stack of LoRAs in one widget."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from _strings(item)
 
 
 class _Upstream:
-    """A walk back from one node of the host's graph."""
+    """A walk back from one node of the host's graph, which notes the node types and model files that it meets."""
 
     def __init__(self, graph: Any) -> None:
         self._graph = graph
         self._digests: dict[str, str] = {}
-        self.kinds: set[str] = set()
+        self.node_types: set[str] = set()
         self.models: list[Path] = []
 
-    def _typed(self, kind: str, name: str, value: Any) -> Any:
+    def _widget_content(self, node_type: str, name: str, value: Any) -> Any:
         """What stands for a widget's value in the digest."""
-        folder = _LOADER_FOLDERS.get(name) if kind in _LOADERS else None
-        models = [path for text in _texts(value) for path in model_files(text, folder)]
+        folder = _LOADER_FOLDERS.get(name) if node_type in _LOADERS else None
+        models = [path for text in _strings(value) for path in model_files(text, folder)]
         self.models += models
         if folder and models:
             return content_digest(models[0])
-        others = [path for text in _texts(value) for path in input_files(text)]
+        others = [path for text in _strings(value) for path in input_files(text)]
         return [value, *map(content_digest, models + others)]
 
     def digest(self, node_id: str) -> str:
+        """A digest of a node's type and widgets, and of all the nodes behind it."""
         if node_id not in self._digests:
             node = self._graph.get_node(node_id)
-            kind = node["class_type"]
-            self.kinds.add(kind)
+            node_type = node["class_type"]
+            self.node_types.add(node_type)
             inputs = {
-                name: [self.digest(value[0]), value[1]] if is_link(value) else self._typed(kind, name, value)
+                name: [self.digest(value[0]), value[1]]
+                if is_link(value)
+                else self._widget_content(node_type, name, value)
                 for name, value in node["inputs"].items()
             }
-            self._digests[node_id] = digest(kind, inputs)
+            self._digests[node_id] = digest(node_type, inputs)
         return self._digests[node_id]
 
 
@@ -103,13 +106,13 @@ def origin_of(graph: Any, link: Any) -> Origin:
     walk = _Upstream(graph)
     whole = digest(walk.digest(link[0]), link[1])
     replaced = [path for path in walk.models if was_replaced(path)]
-    if replaced:
+    if replaced:  # the host may still hold the old weights, so no file accounts for them
         return Origin(whole)
-    transparent = all(kind in _LOADERS or is_stock(kind) for kind in walk.kinds)
+    all_nodes_known = all(node_type in _LOADERS or is_stock(node_type) for node_type in walk.node_types)
     return Origin(
         whole,
         weights_from_files=not all(map(is_lora, walk.models)),
-        patches_from_files=transparent and not walk.kinds & _PATCHES_FROM_MEMORY,
+        patches_from_files=all_nodes_known and not walk.node_types & _PATCHES_FROM_MEMORY,
     )
 
 
@@ -131,7 +134,10 @@ def _plain(value: Any) -> Any:
 
 
 def original_weight(patcher: Any, name: str) -> Any:
-    """Clones share weights that are patched in place, so the live one depends on which was loaded last."""
+    """A weight as it was loaded, before any LoRA.
+
+    Clones share weights that are patched in place, so the live one depends on which was loaded last.
+    """
     return patcher.backup[name].weight if name in patcher.backup else comfy.utils.get_attr(patcher.model, name)
 
 

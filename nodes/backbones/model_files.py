@@ -9,30 +9,31 @@ from fw_core.store.digest import digest, file_digest
 
 from ..host import ProgressBar, open_store
 
-Stamp = tuple[int, int]  # a file's size and date
+SizeAndDate = tuple[int, int]  # a file's size and date
 _MAX_NAME = 255
-_first_stamps: dict[Path, Stamp] = {}
+_first_seen: dict[Path, SizeAndDate] = {}
 
 
-def _stamp(path: Path) -> Stamp:
-    facts = path.stat()
-    return facts.st_size, facts.st_mtime_ns
+def _size_and_date(path: Path) -> SizeAndDate:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def content_digest(path: Path) -> str:
     """The digest of a file's content. The file is read only if the store has not seen this path, size and date."""
 
     def read() -> torch.Tensor:
-        return torch.tensor(list(bytes.fromhex(file_digest(path, progress=ProgressBar()))), dtype=torch.uint8)
+        hex_digest = file_digest(path, progress=ProgressBar())
+        return torch.tensor(list(bytes.fromhex(hex_digest)), dtype=torch.uint8)
 
-    key = digest("file", str(path.resolve()), _stamp(path))
+    key = digest("file", str(path.resolve()), _size_and_date(path))
     return bytes(open_store().tensor_or(key, read).tolist()).hex()
 
 
 def was_replaced(path: Path) -> bool:
     """Whether a file has changed since it was first asked about. The host may then still hold its old weights."""
-    stamp = _stamp(path)
-    return _first_stamps.setdefault(path, stamp) != stamp
+    current = _size_and_date(path)
+    return _first_seen.setdefault(path, current) != current
 
 
 def model_files(name: str, folder: str | None = None) -> list[Path]:
@@ -45,6 +46,7 @@ def model_files(name: str, folder: str | None = None) -> list[Path]:
 
 
 def is_lora(path: Path) -> bool:
+    """Whether a file is in one of the host's LoRA folders."""
     return any(path.is_relative_to(folder) for folder in folder_paths.get_folder_paths("loras"))
 
 
@@ -57,5 +59,6 @@ def input_files(name: str) -> list[Path]:
 
 
 def _may_be_a_file(name: str) -> bool:
-    # On Windows, merely resolving a network path would connect to it.
-    return bool(Path(name).suffix) and "\n" not in name and len(name) <= _MAX_NAME and not PureWindowsPath(name).drive
+    if PureWindowsPath(name).drive:  # on Windows, merely resolving a network path would connect to it
+        return False
+    return bool(Path(name).suffix) and "\n" not in name and len(name) <= _MAX_NAME

@@ -17,11 +17,12 @@ from .vram import as_a_node
 from .wiring import Wiring
 
 _MAX_STEPS = 200
+_CFG_TOOLTIP = "How closely to follow the prompt. At 1 the negative prompt is not used, and steps take half as long."
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """A model's own settings. Without `cfg` it takes no negative prompt; without `shift` it keeps the loader's."""
+    """A model's default settings. Without `cfg` it takes no negative prompt; without `shift` it keeps the loader's."""
 
     steps: int
     sampler: str = "euler"
@@ -30,17 +31,22 @@ class Sampling:
     shift: float | None = None
 
     def inputs(self) -> list[Any]:
-        choices, as_stock = comfy.samplers.KSampler, {"advanced": True, "tooltip": "As in KSampler."}
-        guided = "How closely to follow the prompt. At 1 the negative prompt is not used, and steps take half as long."
+        """The widgets for these settings."""
+        widgets = [
+            io.Int.Input("steps", default=self.steps, min=1, max=_MAX_STEPS, tooltip="Denoising steps for each chunk.")
+        ]
+        if self.cfg:
+            widgets.append(io.Float.Input("cfg", default=self.cfg, min=0, max=100, step=0.1, tooltip=_CFG_TOOLTIP))
+        as_stock = {"advanced": True, "tooltip": "As in KSampler."}
         return [
-            io.Int.Input("steps", default=self.steps, min=1, max=_MAX_STEPS, tooltip="Denoising steps for each chunk."),
-            *([io.Float.Input("cfg", default=self.cfg, min=0, max=100, step=0.1, tooltip=guided)] if self.cfg else []),
-            io.Combo.Input("sampler", choices.SAMPLERS, default=self.sampler, **as_stock),
-            io.Combo.Input("scheduler", choices.SCHEDULERS, default=self.scheduler, **as_stock),
+            *widgets,
+            io.Combo.Input("sampler", comfy.samplers.KSampler.SAMPLERS, default=self.sampler, **as_stock),
+            io.Combo.Input("scheduler", comfy.samplers.KSampler.SCHEDULERS, default=self.scheduler, **as_stock),
         ]
 
 
 def recipe_input(recipes: dict[str, Sampling]) -> Any:
+    """The `recipe` widget, whose choice shows that recipe's own settings."""
     return io.DynamicCombo.Input(
         "recipe",
         options=[io.DynamicCombo.Option(name, sampling.inputs()) for name, sampling in recipes.items()],
@@ -49,7 +55,7 @@ def recipe_input(recipes: dict[str, Sampling]) -> Any:
 
 
 def _shifted(model: Any, shift: float | None) -> Any:
-    """A shift that the artist wired in front of the model stands."""
+    """The model with this shift of its noise levels, unless the artist has wired a shift in front of it."""
     from comfy_extras.nodes_model_advanced import ModelSamplingSD3
 
     if shift is None or "model_sampling" in model.object_patches:
@@ -58,7 +64,10 @@ def _shifted(model: Any, shift: float | None) -> Any:
 
 
 class HostSampler:
-    """With two experts, the first takes the steps that start at `boundary` or above."""
+    """Samples latents through the host, with the settings and the wired sampler or sigmas of FW Load Model.
+
+    With two experts, the first takes the steps that start at `boundary` or above.
+    """
 
     def __init__(
         self,
@@ -90,6 +99,7 @@ class HostSampler:
     def of_recipe(
         cls, wiring: Wiring, experts: Sequence[Any], recipes: dict[str, Sampling], boundary: float = 0
     ) -> "HostSampler":
+        """A sampler with the settings of the recipe that is chosen in `recipe_input`'s widget."""
         settings = wiring.settings.get("recipe")
         if settings is None:  # the host drops a choice that it does not know
             raise FilmWeaverError(f"Set `recipe` to one of: {', '.join(recipes)}.")
@@ -97,10 +107,11 @@ class HostSampler:
 
     def _sampler_for(self, sigmas: Any) -> Any:
         """The host's UniPC does nothing if it has only one step, as an expert may. Its first step is Euler's."""
-        stalls = len(sigmas) == 2 and "unipc" in getattr(
-            getattr(self._sampler, "sampler_function", None), "__name__", ""
-        )
-        return comfy.samplers.sampler_object("euler") if stalls else self._sampler
+        function = getattr(self._sampler, "sampler_function", None)
+        is_unipc = "unipc" in getattr(function, "__name__", "")
+        if is_unipc and len(sigmas) == 2:
+            return comfy.samplers.sampler_object("euler")
+        return self._sampler
 
     def __call__(
         self,
@@ -113,7 +124,7 @@ class HostSampler:
         noise: Any = None,
         previewed: int = -1,
     ) -> Any:
-        """Takes and gives latents as the stock nodes do. `patch` makes each expert's clone for this chunk.
+        """Denoises latents, which are as the stock nodes have them. `patch` makes each expert's clone for the chunk.
 
         Live previews show the latent at `previewed`. The host would show the first, which is a reference or the past.
         """
@@ -126,8 +137,8 @@ class HostSampler:
             picture = video.narrow(2, previewed, 1)
             on_step(previewer and previewer.decode_latent_to_preview_image("JPEG", picture))
 
-        stretches = self._sigmas[: self.handover + 1], self._sigmas[self.handover :]
-        for model, sigmas in zip(self.experts, stretches, strict=False):
+        schedules = self._sigmas[: self.handover + 1], self._sigmas[self.handover :]
+        for model, sigmas in zip(self.experts, schedules, strict=False):
             if len(sigmas) < 2:
                 continue
             with as_a_node():

@@ -17,7 +17,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.sampling.backbone import OnStep
 from fw_core.store.digest import digest
 from fw_core.weave.denoiser import Denoiser, Text
-from fw_core.weave.exchange import Attended, KVCache, Record
+from fw_core.weave.kv_cache import AttentionHook, KVCache, KVRecorder
 from fw_core.weave.layout import PATCH, Tokens
 
 from .sampler import HostSampler
@@ -26,20 +26,20 @@ _WRAPPER = "filmweaver"
 
 
 def _attention_patch(
-    attended: Attended, words: int, q: Tensor, k: Tensor, v: Tensor, pe: Tensor | None, **_: Any
+    hook: AttentionHook, text_length: int, q: Tensor, k: Tensor, v: Tensor, pe: Tensor | None, **_: Any
 ) -> dict[str, Any]:
     if pe is not None:
         q, k = apply_rope(q, k, pe)
-    k, v = attended(k, v, slice(words, None))  # the host puts text first
+    k, v = hook(k, v, slice(text_length, None))  # the host puts text first
     return {"q": q, "k": k, "v": v, "pe": None}
 
 
-def _run_block(exchange: KVCache, block: int, words: int, theirs: Any, inputs: dict[str, Any], extra: Any) -> Any:
-    """The exchange is the last of the block's attention patches. `theirs` is another pack's stand-in for it."""
+def _run_block(kv_cache: KVCache, block: int, text_length: int, theirs: Any, inputs: dict[str, Any], extra: Any) -> Any:
+    """Runs a block with the KV cache's hook as its last attention patch. `theirs` is another pack's stand-in."""
     options = inputs["transformer_options"]
     patches = options.get("patches", {})
-    with exchange.at(block) as attended:
-        ours = partial(_attention_patch, attended, words)
+    with kv_cache.at(block) as hook:
+        ours = partial(_attention_patch, hook, text_length)
         patches = patches | {"attn1_patch": [*patches.get("attn1_patch", []), ours]}
         inputs = inputs | {"transformer_options": options | {"patches": patches}}
         return theirs(inputs, extra) if theirs else extra["original_block"](inputs)
@@ -52,56 +52,59 @@ def _blocks(transformer: Any) -> list[tuple[str, int]]:
 
 @dataclass(frozen=True)
 class HostDriver:
-    """Runs the stock forward pass on packed tokens."""
+    """A `Driver` that runs the host's stock forward pass on packed tokens."""
 
     transformer: Any
     guidance: Tensor | None
     options: dict[str, Any]
 
-    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, exchange: KVCache | None) -> Tensor:
-        batch, words = text.tokens.shape[:2]
+    def __call__(self, tokens: Tokens, timestep: Tensor, text: Text, kv_cache: KVCache | None) -> Tensor:
+        batch, text_length = text.tokens.shape[:2]
         output: Tensor = self.transformer.forward_orig(
             img=tokens.patches,
             img_ids=tokens.positions.expand(batch, -1, -1),
             txt=text.tokens,
-            txt_ids=tokens.positions.new_zeros(batch, words, 3),
+            txt_ids=tokens.positions.new_zeros(batch, text_length, 3),
             txt_mask=None,
             timesteps=timestep,
             y=text.pooled,
-            guidance=None if isinstance(exchange, Record) else self.guidance,
-            transformer_options=self.options if exchange is None else self._exchanging(exchange, words),
+            guidance=None if isinstance(kv_cache, KVRecorder) else self.guidance,
+            transformer_options=self.options if kv_cache is None else self._options_with_hooks(kv_cache, text_length),
         )
-        if exchange and len(exchange.blocks) != len(_blocks(self.transformer)):
+        if kv_cache and len(kv_cache.blocks) != len(_blocks(self.transformer)):
             raise FilmWeaverError("A patch on the model bypasses its attention, and so both caches. Remove that node.")
         return output
 
-    def _exchanging(self, exchange: KVCache, words: int) -> dict[str, Any]:
+    def _options_with_hooks(self, kv_cache: KVCache, text_length: int) -> dict[str, Any]:
+        """The transformer's options, with every block replaced by one that goes through the KV cache."""
         replaced = self.options.get("patches_replace", {})
         # Step-skipping packs replace blocks, and must not mistake the context's pass for a step.
-        theirs = {} if isinstance(exchange, Record) else replaced.get("dit", {})
+        theirs = {} if isinstance(kv_cache, KVRecorder) else replaced.get("dit", {})
         ours = {
-            name: partial(_run_block, exchange, block, words, theirs.get(name))
+            name: partial(_run_block, kv_cache, block, text_length, theirs.get(name))
             for block, name in enumerate(_blocks(self.transformer))
         }
         return self.options | {"patches_replace": replaced | {"dit": ours}}
 
 
 def _compiled_by_block(model: Any) -> Any:
-    """TorchCompileModel compiles the whole model and ignores its options, so one chunk's graph would serve another's.
+    """Moves TorchCompileModel's compilation, if the model has it, from the whole model to each block.
 
-    Block by block, with every guard, is right, and compiles two blocks where that compiles sixty.
+    That node ignores the model's options, so one chunk's graph would serve another's. Compiling block by block, with
+    every guard, is correct, and compiles two blocks where the node compiles sixty.
     """
     if not (asked := model.model_options.get(TORCH_COMPILE_KWARGS)):
         return model
     options = {name: value for name, value in (asked["options"] or {}).items() if name != "guard_filter_fn"}
     keys = [f"diffusion_model.{kind}s.{index}" for kind, index in _blocks(model.model.diffusion_model)]
     clone = model.clone()
-    set_torch_compile_wrapper(clone, **asked | {"options": options or None}, keys=keys)
+    settings = asked | {"options": options or None}
+    set_torch_compile_wrapper(clone, **settings, keys=keys)
     return clone
 
 
 def _prepare(denoiser: Denoiser, executor: Any, patcher: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
-    """The host budgets memory by the latent's length, so the context is declared as so many more latents.
+    """Tells the host how much memory the context needs. It budgets by the latent's length, so that is increased.
 
     Keys and values are declared only if they fit beside the whole model. They are no slower to bring in at each step
     than weights are, and need no LoRA applied again.
@@ -110,18 +113,20 @@ def _prepare(denoiser: Denoiser, executor: Any, patcher: Any, shape: Any, *args:
     device = patcher.load_device
     network = patcher.model.diffusion_model
     batch, channels, length, height, width = shape
-    for_a_latent = patcher.model.memory_required([batch, channels, 1, height, width])
-    extra = denoiser.context_length * PATCH * PATCH / (height * width)
-    working = (length + extra) * for_a_latent + memory.extra_reserved_memory()
+    bytes_per_latent = patcher.model.memory_required([batch, channels, 1, height, width])
+    context_latents = denoiser.context_length * PATCH * PATCH / (height * width)
+    working_bytes = (length + context_latents) * bytes_per_latent + memory.extra_reserved_memory()
+    extra_latents = context_latents
     if denoiser.recipe.attention == "cached":
-        size = memory.dtype_size(patcher.model.get_dtype_inference())
-        keys_and_values = 2 * len(_blocks(network)) * denoiser.context_length * network.hidden_size * size
-        spare = max(memory.get_total_memory(device) - patcher.model_size() - working, 0)
-        denoiser.room = min(keys_and_values, spare)
-        extra += denoiser.room / for_a_latent
-    prepared = executor(patcher, torch.Size([batch, channels, length + ceil(extra), height, width]), *args, **kwargs)
+        bytes_per_value = memory.dtype_size(patcher.model.get_dtype_inference())
+        kv_bytes = 2 * len(_blocks(network)) * denoiser.context_length * network.hidden_size * bytes_per_value
+        spare_bytes = max(memory.get_total_memory(device) - patcher.model_size() - working_bytes, 0)
+        denoiser.kv_budget_bytes = min(kv_bytes, spare_bytes)
+        extra_latents += denoiser.kv_budget_bytes / bytes_per_latent
+    declared_shape = torch.Size([batch, channels, length + ceil(extra_latents), height, width])
+    prepared = executor(patcher, declared_shape, *args, **kwargs)
     if not patcher.is_dynamic():  # other programs may hold part of the card; a dynamic model gives way by itself
-        denoiser.room = min(denoiser.room, memory.get_free_memory(device) - working)
+        denoiser.kv_budget_bytes = min(denoiser.kv_budget_bytes, memory.get_free_memory(device) - working_bytes)
     return prepared
 
 
@@ -135,13 +140,13 @@ def with_context(model: Any, denoiser: Denoiser) -> Any:
         driver = HostDriver(executor.class_obj, given["guidance"], given["transformer_options"])
         return denoiser(driver, given["x"], given["timestep"], Text(given["context"], given["y"]))
 
-    def copied(executor: Any, x: Tensor, *rest: Any, **named: Any) -> Any:
+    def copy_input(executor: Any, x: Tensor, *rest: Any, **named: Any) -> Any:
         """EasyCache writes its answer into the input, which in fp32 is the very tensor that the host goes on to use."""
         return executor(x.clone(), *rest, **named)
 
     clone = _compiled_by_block(model).clone()
     theirs = clone.wrappers.get(WrappersMP.DIFFUSION_MODEL, {})
-    clone.wrappers[WrappersMP.DIFFUSION_MODEL] = {f"{_WRAPPER} first": [copied]} | theirs
+    clone.wrappers[WrappersMP.DIFFUSION_MODEL] = {f"{_WRAPPER} first": [copy_input]} | theirs
     clone.add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, _WRAPPER, forward)
     clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, _WRAPPER, partial(_prepare, denoiser))
     return clone

@@ -121,6 +121,6 @@ def test_keys_and_values_get_room_only_where_the_card_has_it(host, monkeypatch):
         monkeypatch.setattr("comfy.model_management.EXTRA_RESERVED_VRAM", reserved)
         denoiser = Denoiser(Recipe(), tiny.latents(3, 0), None)
         results.append(host_sampler(host, model)(denoiser, tiny.latents(6, 1), tiny.text(), 0, lambda _: None))
-        rooms.append(max(denoiser.room, 0))
+        rooms.append(max(denoiser.kv_budget_bytes, 0))
     assert rooms == [2 * 4 * 45 * 128 * 4, 0]  # keys and values, blocks, tokens, width, bytes
     assert results[0].equal(results[1])

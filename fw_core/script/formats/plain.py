@@ -17,10 +17,11 @@ _HEADING = re.compile(
     r"[\s#*]*(?:(?:shot|scene|clip) ?#?\d+\**(?:\s*[-:.)\u2013\u2014\uff1a]\**|\s*$)|\d+[.)]\s)(.*)", re.I
 )
 _COMMENT = re.compile(r"^\s*#+(\s.*)?$|(?:(?<=\s\s)|(?<=[.!?]\s))#\s.*")
-_DOUBTFUL_COMMENT = re.compile(r"\s*#+[^\W\d]")
+_DOUBTFUL_COMMENT = re.compile(r"\s*#+[^\W\d]")  # such as "#slower", which may be a tag in a prompt
 _SENTENCE_END = re.compile(r"[.!?\u3002\uff01\uff1f]")
 _SECTION = re.compile(r"^[*# ]*(subject_definitions|\w+_description)\W{0,2}:", re.I | re.M)
 _WRAPPED_WIDTH = 50  # no editor wraps lines that are shorter
+_MAX_TITLE_WORDS = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class _Block:
     lines: list[_Line] = field(default_factory=list)
 
     @property
-    def filled(self) -> list[_Line]:
+    def filled_lines(self) -> list[_Line]:
         return [line for line in self.lines if line.text.strip()]
 
     @property
@@ -45,7 +46,8 @@ class _Block:
         return "\n".join(line.text for line in self.lines).strip()
 
     def span(self) -> tuple[int, int]:
-        return self.start or self.filled[0].number, self.filled[-1].number
+        """The numbers of its first line and its last."""
+        return self.start or self.filled_lines[0].number, self.filled_lines[-1].number
 
 
 def has_sections(text: str) -> bool:
@@ -53,32 +55,34 @@ def has_sections(text: str) -> bool:
     return bool(_SECTION.search(text))
 
 
-def _without_comments(name: str, lines: list[_Line], headed: bool) -> list[_Line]:
+def _without_comments(name: str, lines: list[_Line], has_headings: bool) -> list[_Line]:
     kept = []
     for line in lines:
-        if headed and (heading := _HEADING.match(line.text)):
+        if has_headings and (heading := _HEADING.match(line.text)):
             kept.append(replace(line, text=line.text[: heading.start(1)] + _COMMENT.sub("", heading[1])))
             continue
         if _DOUBTFUL_COMMENT.match(line.text):
             problem = "Is this a comment? If so, put a space after the #. If not, move it to the end of the line above."
             raise LineError(name, line.number, problem)
-        if not line.text.strip() or (text := _COMMENT.sub("", line.text)) == line.text:
+        text = _COMMENT.sub("", line.text)
+        if text == line.text:
             kept.append(line)
         elif text.strip():
             kept.append(replace(line, text=text.rstrip()))
     return kept
 
 
-def _blocks(name: str, lines: list[_Line], headed: bool) -> list[_Block]:
+def _split_into_blocks(name: str, lines: list[_Line], has_headings: bool) -> list[_Block]:
+    """Splits the lines into shots, at separators and, if the script has them, at headings."""
     blocks = [_Block()]
     for line in lines:
         if _SEPARATOR.fullmatch(line.text):
             blocks.append(_Block())
-        elif headed and (heading := _HEADING.match(line.text)):
+        elif has_headings and (heading := _HEADING.match(line.text)):
             blocks.append(_Block(line.number, [replace(line, text=heading[1])]))
         else:
             blocks[-1].lines.append(line)
-    if headed and blocks[0].text:
+    if has_headings and blocks[0].text:
         problem = "This comes before the first shot. If it is a title or a note, start it with `# `."
         raise LineError(name, blocks[0].span()[0], problem)
     for block in blocks:
@@ -88,17 +92,18 @@ def _blocks(name: str, lines: list[_Line], headed: bool) -> list[_Block]:
 
 
 def _refuse_a_bare_title(name: str, blocks: list[_Block]) -> None:
+    """A few words with no full stop, above prompts that all have one, may be a title or a shot."""
     first, *below = re.split(r"\n\s*\n", blocks[0].text, maxsplit=1)
     others = [*below, *(block.text for block in blocks[1:])]
-    brief = len(first.split()) <= 8 and "\n" not in first and not _SENTENCE_END.search(first)
+    brief = len(first.split()) <= _MAX_TITLE_WORDS and "\n" not in first and not _SENTENCE_END.search(first)
     if brief and others and all(map(_SENTENCE_END.search, others)):
         problem = "Is this a title? If so, start it with `# `. If not, end it with a full stop."
         raise LineError(name, blocks[0].span()[0], problem)
 
 
-def _refuse_unparted_shots(name: str, block: _Block) -> None:
+def _refuse_unseparated_shots(name: str, block: _Block) -> None:
     """Several lines with nothing to part them may be one shot or many, unless they are plainly one."""
-    lines = block.filled
+    lines = block.filled_lines
     if has_sections(block.text):
         return
     ends_a_sentence = bool(_SENTENCE_END.search(lines[-1].text[-3:]))
@@ -116,18 +121,22 @@ def read_plain(name: str, text: str, defaults: Defaults) -> Plan:
     """Reads prompts under an optional `# Title`. Other lines that start with `# ` are comments."""
     rows = text.split("\n")
     separators = sum(bool(_SEPARATOR.fullmatch(row)) for row in rows)
-    headings = 0 if separators or has_sections(text) else sum(bool(_HEADING.match(row)) for row in rows)
+    headings = 0
+    if not separators and not has_sections(text):
+        headings = sum(bool(_HEADING.match(row)) for row in rows)
+    has_headings = headings > 0
     if max(separators - 1, headings) > MAX_SHOTS:
         raise FilmWeaverError(f"{name} has over {MAX_SHOTS} shots. Split it.")
     lines = [_Line(number, row) for number, row in enumerate(rows, 1)]
     first = next((line for line in lines if line.text.strip()), _Line(0, ""))
-    title = None if headings and _HEADING.match(first.text) else _TITLE.match(first.text)
-    body = _without_comments(name, lines[first.number :] if title else lines, bool(headings))
-    blocks = _blocks(name, body, bool(headings))
-    if blocks and not title and not headings:
+    title = None if has_headings and _HEADING.match(first.text) else _TITLE.match(first.text)
+    if title:
+        lines = lines[first.number :]
+    blocks = _split_into_blocks(name, _without_comments(name, lines, has_headings), has_headings)
+    if blocks and not title and not has_headings:
         _refuse_a_bare_title(name, blocks)
-    if blocks and not separators and not headings:
-        _refuse_unparted_shots(name, blocks[0])
+    if blocks and not separators and not has_headings:
+        _refuse_unseparated_shots(name, blocks[0])
     shots = []
     for block in blocks:
         try:

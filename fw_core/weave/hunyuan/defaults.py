@@ -1,8 +1,9 @@
 """The full-size HunyuanVideo's defaults, for the nodes and the command line alike."""
 
 NAME = "HunyuanVideo"
-BASE = "hunyuanvideo-community/HunyuanVideo"  # in diffusers' form
-WIDTH, HEIGHT = 960, 544
+BASE = "hunyuanvideo-community/HunyuanVideo"  # a diffusers repository
+WIDTH = 960
+HEIGHT = 544
 STEPS = 25
 SHIFT = 7.0
 GUIDANCE = 6.0
@@ -11,4 +12,5 @@ DECODE_LATENTS = 3
 
 
 def latent_shape(width: int, height: int) -> tuple[int, int, int]:
+    """The channels, height and width of a latent, for frames of this size."""
     return 16, height // 8, width // 8

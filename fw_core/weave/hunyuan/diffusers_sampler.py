@@ -18,7 +18,10 @@ Method = Literal["euler", "lcm"]
 
 
 def _driver(checkpoint: Checkpoint, dtype: torch.dtype) -> nn.Module:
-    """Importing diffusers takes seconds, which a film that is already in the store need not wait for."""
+    """Loads a checkpoint's transformer onto this process's device.
+
+    Its imports are here since they take seconds, which a film that is already in the store need not wait for.
+    """
     from accelerate import init_empty_weights
 
     from fw_core.processes import processes
@@ -32,13 +35,19 @@ def _driver(checkpoint: Checkpoint, dtype: torch.dtype) -> nn.Module:
 
 
 class DiffusersSampler:
-    """`driver` is called when it is first needed, and `weights` is a digest of what it gives."""
+    """A `Sampler` that runs its own denoising loop.
+
+    `driver` is called when it is first needed, and `weights` is a digest of what it gives.
+    """
 
     def __init__(
         self, driver: Callable[[], nn.Module], weights: str, steps: int, shift: float, method: Method = "euler"
     ) -> None:
-        self._driver, self.steps, self._method = cache(driver), steps, method
-        self._sigmas = shifted(1 - (torch.arange(steps + 1) * TIMESTEPS // steps) / TIMESTEPS, shift)
+        self._driver = cache(driver)
+        self.steps = steps
+        self._method = method
+        timesteps_done = torch.arange(steps + 1) * TIMESTEPS // steps
+        self._sigmas = shifted(1 - timesteps_done / TIMESTEPS, shift)
         self.identity = digest(method, weights, self._sigmas)
 
     @classmethod
@@ -50,19 +59,22 @@ class DiffusersSampler:
         method: Method = "euler",
         dtype: torch.dtype = torch.float32,
     ) -> "DiffusersSampler":
+        """A sampler of a checkpoint's transformer, which is loaded when the first chunk is sampled."""
         weights = digest(checkpoint.transformer, checkpoint.header.architecture.model_dump(), str(dtype))
         return cls(partial(_driver, checkpoint, dtype), weights, steps, shift, method)
 
     def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
-        driver, rng = self._driver(), torch.Generator().manual_seed(seed + 1)  # as the host seeds it on a CPU
+        driver = self._driver()
+        rng = torch.Generator().manual_seed(seed + 1)  # as the host seeds it on a CPU
         weight = next(driver.parameters())
-        latents, text = noise.to(weight.device), Text(text.tokens.to(weight), text.pooled.to(weight))
-        for sigma, following in pairwise(self._sigmas.to(weight.device)):
+        latents = noise.to(weight.device)
+        text = Text(text.tokens.to(weight), text.pooled.to(weight))
+        for sigma, next_sigma in pairwise(self._sigmas.to(weight.device)):
             velocity = denoiser(driver, latents.to(weight), sigma[None] * TIMESTEPS, text)
             if self._method == "euler":
-                latents = latents + (following - sigma) * velocity.float()
+                latents = latents + (next_sigma - sigma) * velocity.float()
             else:
-                fresh = torch.randn(noise.shape, generator=rng).to(latents)
-                latents = add_noise(latents - sigma * velocity.float(), fresh, following * TIMESTEPS)
+                fresh_noise = torch.randn(noise.shape, generator=rng).to(latents)
+                latents = add_noise(latents - sigma * velocity.float(), fresh_noise, next_sigma * TIMESTEPS)
             on_step(None)
         return latents

@@ -59,19 +59,16 @@ _SINGLE = {
 }
 
 
-def pairs(architecture: Architecture) -> Iterator[tuple[str, list[str]]]:
+def name_pairs(architecture: Architecture) -> Iterator[tuple[str, list[str]]]:
     """Each name that a host tensor can have, with the diffusers tensors that are stacked in it."""
     layers = dict(_TOP)
-    for host, name, count, block in (
-        (
-            "txt_in.individual_token_refiner.blocks",
-            "context_embedder.token_refiner.refiner_blocks",
-            _REFINER_BLOCKS,
-            _REFINER,
-        ),
+    host_refiner = "txt_in.individual_token_refiner.blocks"
+    stacks = [
+        (host_refiner, "context_embedder.token_refiner.refiner_blocks", _REFINER_BLOCKS, _REFINER),
         ("double_blocks", "transformer_blocks", architecture.double_blocks, _DOUBLE),
         ("single_blocks", "single_transformer_blocks", architecture.single_blocks, _SINGLE),
-    ):
+    ]
+    for host, name, count, block in stacks:
         for index in range(count):
             for layer, parts in block.items():
                 layers[f"{host}.{index}.{layer}"] = [f"{name}.{index}.{part}" for part in parts]
@@ -81,20 +78,23 @@ def pairs(architecture: Architecture) -> Iterator[tuple[str, list[str]]]:
 
 
 def _reordered(host_name: str, tensor: Tensor) -> Tensor:
+    """Swaps the halves of the final modulation, which converts it either way. Any other tensor is unchanged."""
     return tensor.roll(len(tensor) // 2, 0) if host_name.startswith(_FINAL_MODULATION) else tensor
 
 
 def to_host(weights: Mapping[str, Tensor], architecture: Architecture) -> dict[str, Tensor]:
+    """Converts diffusers' weights to the host's, by renaming them and stacking those that it fuses."""
     return {
         host: _reordered(host, torch.cat([weights[part] for part in parts]))
-        for host, parts in pairs(architecture)
+        for host, parts in name_pairs(architecture)
         if parts[0] in weights
     }
 
 
 def to_diffusers(weights: Mapping[str, Tensor], architecture: Architecture) -> dict[str, Tensor]:
+    """Converts the host's weights to diffusers', which is the inverse of `to_host`."""
     converted: dict[str, Tensor] = {}
-    for host, parts in pairs(architecture):
+    for host, parts in name_pairs(architecture):
         if host in weights:
             borders = [architecture.width * index for index in range(1, len(parts))]
             converted.update(zip(parts, _reordered(host, weights[host]).tensor_split(borders), strict=True))

@@ -114,8 +114,8 @@ def test_frames_that_an_editor_trimmed_away_are_not_shown(store, tmp_path):
 
 def test_reading_from_the_middle_decodes_only_what_is_near(store, tmp_path, monkeypatch):
     shot = as_shot(store, store_file(store, write(tmp_path / "long.mp4", range(1000)), start=30, seconds=0.4))
-    decoded, original = [], video_file._Shown
-    monkeypatch.setattr(video_file, "_Shown", lambda frame, time: decoded.append(time) or original(frame, time))
+    decoded, original = [], video_file._TimedFrame
+    monkeypatch.setattr(video_file, "_TimedFrame", lambda frame, time: decoded.append(time) or original(frame, time))
     assert numbers(store.frames(shot)) == list(range(750, 760))
     assert 10 <= len(decoded) <= 10 + 12 + 1
 

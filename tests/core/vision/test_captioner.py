@@ -82,7 +82,7 @@ def test_a_request_with_no_answer_says_why_and_is_not_paid_for_again(ask, reply,
 def test_a_request_that_was_turned_down_can_be_sent_again(ask):
     with pytest.raises(Unanswered, match="too many images") as raised:
         ask(error(400, "too many images"))
-    assert raised.value.may_pass and ask(GOOD) == 2
+    assert raised.value.can_retry and ask(GOOD) == 2
 
 
 @pytest.mark.parametrize(

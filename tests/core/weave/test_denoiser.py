@@ -6,8 +6,8 @@ from diffusers import HunyuanVideoTransformer3DModel
 from diffusers.models.embeddings import get_1d_rotary_pos_embed
 
 from fw_core.weave.denoiser import Denoiser
-from fw_core.weave.exchange import Record
 from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver
+from fw_core.weave.kv_cache import KVRecorder
 from fw_core.weave.layout import context_tokens, join, pack, unpack
 from fw_core.weave.recipe import Recipe
 from tests import tiny
@@ -74,12 +74,12 @@ def test_an_x0_model_gives_the_velocity_towards_its_output():
     torch.testing.assert_close(CHUNK - 0.25 * velocity, clean)
 
 
-def test_keys_and_values_past_the_room_on_the_card_go_to_main_memory():
+def test_keys_and_values_past_the_budget_on_the_card_go_to_main_memory():
     class OnCard(torch.Tensor):
         def cpu(self):
             return self.as_subclass(torch.Tensor)
 
-    record, heads = Record(room=2.5 * 2 * 4 * 6), torch.zeros(1, 1, 3, 2).as_subclass(OnCard)
+    record, heads = KVRecorder(kv_budget_bytes=2.5 * 2 * 4 * 6), torch.zeros(1, 1, 3, 2).as_subclass(OnCard)
     for block in range(4):
         with record.at(block) as attended:
             attended(heads, heads, slice(None))
