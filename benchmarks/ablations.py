@@ -14,9 +14,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.demo_films import TEST_SEEDS, Setup, film
 from benchmarks.demo_methods import METHODS, Studio
-from benchmarks.demo_probes import LOST, SIZE, Character, characters, estimate, motion_of, ratio_of_means
+from benchmarks.intervals import estimate, ratio_of_means
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
 from fw_core.evaluation.evaluate import Evaluator
@@ -28,6 +27,8 @@ from fw_core.retrieval.ranking import Embeddings
 from fw_core.sampling.backbone import Model
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
+from tools.demo_films import TEST_SEEDS, Setup, film
+from tools.demo_probes import LOST, SIZE, Character, characters, motion_of
 
 LONG = "twenty shots"
 IDENTITY = "identity error"
@@ -36,6 +37,8 @@ Seen = list[list[Character]]  # in some frames of one shot
 
 
 class ShapeFinder:
+    """A `Finder` of the demo world's characters."""
+
     name = "bright pixels"
 
     def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
@@ -44,19 +47,21 @@ class ShapeFinder:
 
 
 def seen_in(store: Store, made: Film) -> list[Seen]:
+    """The characters in every eighth frame of each shot."""
     return [[characters(picture) for picture in list(store.frames(keyed.shot))[4::8]] for keyed in made.shots]
 
 
 def identity_errors(seen: list[Seen], setups: Sequence[Setup]) -> list[float]:
     """For each shot after the two that bring the characters in: their colours' error against their first sight."""
-    first = {
-        setup.cast[0]: next((found[0] for found in frames if found), None)
-        for setup, frames in zip(setups[:2], seen, strict=False)
-    }
+    first = {}
+    for setup, frames in zip(setups[:2], seen, strict=False):
+        first[setup.cast[0]] = next((found[0] for found in frames if found), None)
 
     def error(found: list[Character], setup: Setup) -> float:
         known = [character for shape in setup.cast if (character := first[shape])]
-        return float(np.mean(list(map(Character.error, found, known)))) if len(found) == len(known) > 0 else LOST
+        if not known or len(found) != len(known):
+            return LOST
+        return float(np.mean(list(map(Character.error, found, known))))
 
     return [
         float(np.mean([error(found, setup) for found in frames]))
@@ -65,7 +70,7 @@ def identity_errors(seen: list[Seen], setups: Sequence[Setup]) -> list[float]:
 
 
 def follows(frames: Seen, setup: Setup) -> bool:
-    """The prompt's cast in every frame, with its motion and, for one alone, its framing."""
+    """Whether a shot has the prompt's cast in every frame, with its motion and, for one alone, its framing."""
     if any(tuple(one.shape for one in found) != setup.cast for found in frames):
         return False
     track = [found[0] for found in frames]
@@ -73,12 +78,11 @@ def follows(frames: Seen, setup: Setup) -> bool:
 
 
 def measure(studio: Studio, seed: int) -> dict[str, float]:
+    """Renders one seed's film, and gives its figures by name."""
     setups = film(seed)
     made = studio.shoot(setups, seed)
-    seen, metrics = (
-        seen_in(studio.store, made),
-        Evaluator(load_clip(), ShapeFinder()).evaluate(studio.store, made).metrics,
-    )
+    seen = seen_in(studio.store, made)
+    metrics = Evaluator(load_clip(), ShapeFinder()).evaluate(studio.store, made).metrics
     return {
         IDENTITY: float(np.mean(identity_errors(seen, setups))),
         "shots that follow the prompt, %": 100 * float(np.mean(list(map(follows, seen, setups)))),
@@ -87,12 +91,14 @@ def measure(studio: Studio, seed: int) -> dict[str, float]:
 
 
 def first_and_last(studio: Studio, seed: int) -> tuple[float, float]:
+    """The identity errors of shots 3 and 20 in one seed's long film."""
     setups = film(seed, 20)
     errors = identity_errors(seen_in(studio.store, studio.shoot(setups, seed)), setups)
     return errors[0], errors[-1]
 
 
 def main() -> None:
+    """Prints a line of figures for each row."""
     parser = ArgumentParser(description="Repeat the paper's ablations on the demo world.")
     parser.add_argument("rows", nargs="*", default=[*METHODS, LONG], help=f"some of: {', '.join([*METHODS, LONG])}")
     parser.add_argument("--model", type=Path, default=demo.BUILT_IN)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from benchmarks.demo_films import Setup
 from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.film.film import Film, Role
 from fw_core.film.footage import Still
@@ -17,13 +16,18 @@ from fw_core.script.casting import Casting, shot_cache
 from fw_core.script.plan import Beat, Member
 from fw_core.store.store import Store
 from fw_core.weave.layout import KEYFRAMES
+from tools.demo_films import Setup
 
 SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Method:
-    """`keyframes` is a strategy, `cast` for a script's rules, or None. A `chained` shot starts from the last frame."""
+    """One way of making a film. `weights` names the option that gives its model.
+
+    `keyframes` is a retrieval strategy, `cast` for a script's rules, or None. A `chained` shot starts from the last
+    frame of the one before.
+    """
 
     weights: str = "model"
     keyframes: str | None = "cast"
@@ -48,6 +52,8 @@ METHODS = {
 
 @dataclass(frozen=True)
 class Studio:
+    """Renders demo films by one method."""
+
     model: Model
     method: Method
     store: Store
@@ -72,6 +78,7 @@ class Studio:
         return replace(parts[0], chunks=tuple(part.chunks[0] for part in parts), frames=SECONDS * parts[0].frames)
 
     def shoot(self, setups: Sequence[Setup], seed: int) -> Film:
+        """Renders a film, shot by shot."""
         made = Film()
         for number, setup in enumerate(setups):
             cast = [Member(shape, f"a {shape}") for shape in setup.cast]

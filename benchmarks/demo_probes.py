@@ -4,145 +4,31 @@ python -m benchmarks.demo_probes [--model PATH]
 """
 
 from argparse import ArgumentParser
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from pathlib import Path
-from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from scipy import ndimage, stats
 from tqdm import tqdm
 
-from benchmarks.demo_films import FRAMINGS, MOTIONS, SHAPES, TEST_SEEDS, Setup, film
+from benchmarks.intervals import estimate, proportion, ratio_of_means
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
-from fw_core.demo.vocabulary import UNSAID
-from fw_core.demo.world import Scenes, Takes, filmed
-from fw_core.evaluation.finders import Box
-from fw_core.film.caches import ShotCache, TemporalCache
-from fw_core.media.pictures import Picture
 from fw_core.sampling.backbone import Model
-from fw_core.sampling.render import render
-from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
-
-SIZE = 128
-BRIGHT = 160  # no sky or hill reaches this in any channel
-SAME_COLOUR = 25  # mean RGB error, out of 255. Two random characters are about 85 apart
-LOST = 85.0  # so this is the error of one who is missing
-_FILLS = {"ball": 0.785, "box": 0.97, "cone": 0.61}  # the share of its bounding box that each covers
-_CLOSE = 0.38  # of the picture's width: between the widest lone character in a wide shot and the narrowest close-up
-
-
-@dataclass(frozen=True)
-class Character:
-    """`centre` (down, across) and `box` are in shares of the picture's side."""
-
-    shape: str
-    colour: NDArray[np.float64]
-    centre: NDArray[np.float64]
-    box: Box
-
-    @property
-    def framing(self) -> str:
-        """Of one who is alone."""
-        return "Close-up" if self.box[2] - self.box[0] > _CLOSE else "Wide shot"
-
-    def error(self, other: "Character") -> float:
-        return float(np.abs(self.colour - other.colour).mean())
-
-
-def characters(picture: Picture) -> list[Character]:
-    """From left to right."""
-    labels, found = ndimage.label(ndimage.binary_fill_holes(picture.max(-1) > BRIGHT))[0], []
-    for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
-        body = labels == label
-        if body.mean() > 0.01:
-            shape = min(_FILLS, key=lambda name: abs(_FILLS[name] - body[rows, columns].mean()))
-            left, top, right, bottom = np.array([columns.start, rows.start, columns.stop, rows.stop]) / len(picture)
-            centre = np.argwhere(body).mean(0) / len(picture)
-            found.append(Character(shape, np.median(picture[body], 0), centre, (left, top, right, bottom)))
-    return sorted(found, key=lambda character: character.centre[1])
-
-
-def motion_of(track: Sequence[Character]) -> str:
-    """From one character at even times over half a loop or more, in which a circle moves as much down as across."""
-    down, across = np.linalg.norm(np.diff([character.centre for character in track], axis=0), axis=0)
-    return "paces" if across > 1.7 * down else "bobs" if down > 1.7 * across else "circles"
-
-
-def _still(scene: Scenes, shape: str, rng: torch.Generator) -> Picture:
-    return filmed(scene, Takes.draw(torch.tensor([[SHAPES.index(shape), UNSAID]]), rng), 1, SIZE)[0]
-
-
-def _middle(model: Model, store: Store, setup: Setup, seed: int, references: Sequence[Picture]) -> list[Character]:
-    cache = ShotCache().with_references(list(map(store.put_image, references)))
-    return characters(next(store.frames(render(model, store, Request(setup.prompt, 1, seed, cache)).shot, 12)))
-
-
-def both_appear(model: Model, store: Store, seed: int) -> bool:
-    """Each reference is from a scene of its own. Both must be there, with their shapes and their colours."""
-    rng, setup = torch.Generator().manual_seed(seed), next(setup for setup in film(seed) if len(setup.cast) == 2)
-    references = [_still(Scenes.draw(1, rng), shape, rng) for shape in setup.cast]
-    found = _middle(model, store, setup, seed, Random(seed).sample(references, 2))
-    given = [characters(picture)[0] for picture in references]
-    shapes = tuple(character.shape for character in found)
-    return shapes == setup.cast and all(one.error(other) < SAME_COLOUR for one, other in zip(found, given, strict=True))
-
-
-def errors_with_a_stranger(model: Model, store: Store, seed: int) -> tuple[float, float]:
-    """The cast's colour error with three keyframes of them, and with one swapped for another scene's stranger."""
-    rng, setup = torch.Generator().manual_seed(seed), film(seed)[2]
-    scene = Scenes.draw(1, rng)
-    own = [_still(scene, shape, rng) for shape in (setup.cast * 3)[:3]]
-    stranger = _still(Scenes.draw(1, rng), next(shape for shape in SHAPES if shape not in setup.cast), rng)
-    given = [characters(picture)[0] for picture in own[: len(setup.cast)]]
-
-    def error(references: list[Picture]) -> float:
-        found = _middle(model, store, setup, seed, Random(seed).sample(references, 3))
-        return float(np.mean(list(map(Character.error, found, given)))) if len(found) == len(given) else LOST
-
-    return error(own), error([*own[:2], stranger])
-
-
-def obeys_a_change(model: Model, store: Store, seed: int) -> tuple[bool, bool]:
-    """Whether the new framing is there after two chunks, and whether the second and third have the new motion."""
-    before, rng = film(seed)[0], Random(seed)
-    framing, motion = (
-        next(f for f in FRAMINGS if f != before.framing),
-        rng.choice([m for m in MOTIONS if m != before.motion]),
-    )
-    opening = render(model, store, Request(before.prompt, 2, seed)).shot
-    after = replace(before, framing=framing, motion=motion).prompt
-    shot = render(model, store, Request(after, 3, seed, temporal_cache=TemporalCache(opening))).shot
-    seen = [characters(picture) for picture in store.frames(shot, opening.stored_frames + 24)]
-    if any(len(found) != 1 for found in seen[::4]) or len(seen[23]) != 1:
-        return False, False
-    return seen[23][0].framing == framing, motion_of([found[0] for found in seen[::4]]) == motion
-
-
-def _share(outcomes: Sequence[bool]) -> str:
-    interval = stats.binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
-    return f"{sum(outcomes)} of {len(outcomes)} ({interval.low:.0%} to {interval.high:.0%})"
-
-
-def ratio_of_means(base: Sequence[float], other: Sequence[float]) -> float:
-    return float(np.mean(other) / np.mean(base))
-
-
-def estimate(statistic: Callable[..., Any], *samples: Sequence[float]) -> str:
-    if np.ptp(samples) == 0:  # no interval can be drawn from equal values
-        return f"{statistic(*samples):.2f}"
-    interval = stats.bootstrap(samples, statistic, paired=True, vectorized=False, rng=0).confidence_interval
-    return f"{statistic(*samples):.2f} ({interval.low:.2f} to {interval.high:.2f})"
+from tools.demo_films import TEST_SEEDS
+from tools.demo_probes import (
+    SIZE,
+    both_appear,
+    errors_with_a_stranger,
+    obeys_a_change,
+)
 
 
 def main() -> None:
+    """Prints each probe's result over the test seeds."""
     parser = ArgumentParser(description="Probe the demo model's Shot Cache and its prompt following.")
     parser.add_argument("--model", type=Path, default=demo.BUILT_IN)
     model = Model(headless_demo(Checkpoint.load(parser.parse_args().model), SIZE))
@@ -153,12 +39,12 @@ def main() -> None:
             return [probe(model, store, seed) for seed in tqdm(TEST_SEEDS, probe.__name__, disable=None)]
 
         print("With 95% intervals")
-        print("Both references appear:", _share(each(both_appear)), flush=True)
+        print("Both references appear:", proportion(each(both_appear)), flush=True)
         own, mixed = zip(*each(errors_with_a_stranger), strict=True)
         print(f"Colour error: {estimate(np.mean, own)}, and with an irrelevant keyframe {estimate(np.mean, mixed)}")
         print("Their ratio:", estimate(ratio_of_means, own, mixed), flush=True)
         framing, motion = zip(*each(obeys_a_change), strict=True)
-        print(f"A new framing is obeyed in {_share(framing)}, and a new motion in {_share(motion)}")
+        print(f"A new framing is obeyed in {proportion(framing)}, and a new motion in {proportion(motion)}")
 
 
 if __name__ == "__main__":

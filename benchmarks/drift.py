@@ -6,7 +6,6 @@ python -m benchmarks.drift [--films FOLDER] [--only clips|films|demo]
 import json
 from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,92 +14,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.replay import Error, Replay, delta_e
 from fw_core.demo.headless import headless_demo
 from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.media import video
 from fw_core.media.colour_maps import lab
-from fw_core.media.pictures import Picture, cover, to_floats
+from fw_core.media.pictures import cover, to_floats
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
 from fw_core.store.store import Store
-from tools.sample_videos import sample_video
+from tools.colour_errors import (
+    CHUNK,
+    ERRORS,
+    GRAIN,
+    OVERLAP,
+    clips,
+    no_error,
+    sunset,
+)
+from tools.replay import Error, Replay, delta_e
 
-CHUNK = 12  # frames; short, so that these few seconds of footage have many joins
-OVERLAP = 5
-GRAIN = 1 / 255
 _FILM_FRAMES = 6 * CHUNK  # of each shot, which gives five joins
 _FILM_SIZE = (90, 52)
-
-
-def cast_and_contrast(frames: Tensor, amount: Tensor) -> Tensor:
-    return (frames - 0.45) * (1 + 0.015 * amount) + 0.45 + amount * torch.tensor([0.008, 0.0, -0.008])
-
-
-def gamma_and_vibrance(frames: Tensor, amount: Tensor) -> Tensor:
-    """Not a form that the corrector can express: a power curve, and saturation added most to dull colours."""
-    frames = frames ** (1 + amount * torch.tensor([0.02, 0.035, 0.025]))
-    top, bottom = frames.amax(-1, keepdim=True), frames.amin(-1, keepdim=True)
-    return top - (top - frames) * (1 + 0.05 * amount * (1 - (top - bottom)))
-
-
-def no_error(frames: Tensor, places: Tensor) -> Tensor:
-    return frames
-
-
-def at_joins(form: Error) -> Error:
-    """One dose on the whole clip, with its overlap."""
-    return lambda frames, places: form(frames, torch.ones_like(places))
-
-
-def gradual(form: Error) -> Error:
-    """One dose spread along the new frames, which the overlap does not show."""
-    return lambda frames, places: form(frames, (places + 1).clamp(min=0) / CHUNK)
-
-
-def flash(levels: list[int], start: int = 0) -> Error:
-    """Brightens the frames from place `start` by these levels of 255."""
-    return lambda frames, places: frames + sum((places == start + n) * level / 255 for n, level in enumerate(levels))
-
-
-def sunset(frames: Tensor) -> Tensor:
-    """The footage in a light that grows steadily dimmer and redder after its first chunk."""
-    share = ((torch.arange(len(frames)) - CHUNK + 1) / (len(frames) - CHUNK)).clamp(min=0).view(-1, 1, 1, 1)
-    return frames * (1 - share * torch.tensor([0.1, 0.35, 0.55]))
-
-
-ERRORS: dict[str, Error] = {
-    "no error": no_error,
-    "cast at joins": at_joins(cast_and_contrast),
-    "gamma at joins": at_joins(gamma_and_vibrance),
-    "gradual cast": gradual(cast_and_contrast),
-    "gradual gamma": gradual(gamma_and_vibrance),
-    "flash of 8": flash([8, 7, 5, 3, 1]),
-    "flash of 15": flash([15] * 4),
-    "flash from the overlap": flash([8, 8, 8, 8, 8, 7, 5, 3, 1], -OVERLAP),
-}
-
-
-def clips() -> Iterator[tuple[str, Tensor]]:
-    def read(name: str, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
-        return islice(video.read_clip(sample_video(name)), start, stop)
-
-    yield "carphone", to_floats([cover(picture, 88, 72) for picture in read("carphone_pristine")])
-    bunny = [cover(picture, 640, 360) for picture in read("bigbuckbunny")]
-    yield "bunny", to_floats([cover(picture, 128, 72) for picture in bunny])
-    # Windows that cross the moving picture, and end on nothing that they began with. In the second, the rabbit fills
-    # the frame and climbs from shade into sun.
-    yield (
-        "pan over the landscape",
-        to_floats([cover(picture[:136, 3 * at : 3 * at + 240], 120, 68) for at, picture in enumerate(bunny)]),
-    )
-    yield (
-        "pan over the rabbit",
-        to_floats([cover(picture[120:300, 3 * at : 3 * at + 240], 96, 72) for at, picture in enumerate(bunny)]),
-    )
-    yield "street", to_floats([cover(picture, 160, 68) for picture in read("bikes", 76, 136)])
-    yield "pavement", to_floats([cover(picture, 160, 68) for picture in read("bikes", 187, 242)])
 
 
 def film_shots(folder: Path, half: int) -> Iterator[Tensor]:
@@ -116,8 +51,11 @@ def _rendered(footage: Tensor, error: Error, holding: bool) -> list[Tensor]:
     """The shot after its first chunk: uncorrected, by default, and with `holding` also held."""
     replay = Replay(footage, error, CHUNK, OVERLAP, grain=GRAIN)
     with TemporaryDirectory() as folder:
-        make = partial(replay.rendered, Store(Path(folder)))
-        return [shot[CHUNK:] for shot in [make(False), make(True), *([make(True, True)] if holding else [])]]
+        store = Store(Path(folder))
+        shots = [replay.rendered(store, correct_drift=False), replay.rendered(store)]
+        if holding:
+            shots.append(replay.rendered(store, hold_look=True))
+    return [shot[CHUNK:] for shot in shots]
 
 
 def _delivered(footage: Tensor, lit: Tensor, made: Tensor) -> float:
@@ -138,7 +76,8 @@ def _report(title: str, shots: Iterable[Tensor], holding: bool) -> None:
             distances.setdefault(name, []).append([delta_e(shot, meant[CHUNK:]) for shot in made])
             if name == "sunset":
                 shares.append([_delivered(footage, lit, shot) for shot in made[1:]])
-    print(f"{title}, {len(shares)} shots. Mean dE76 from what was meant: uncorrected, default{', held' * holding}")
+    columns = "uncorrected, default, held" if holding else "uncorrected, default"
+    print(f"{title}, {len(shares)} shots. Mean dE76 from what was meant: {columns}")
     for name, rows in distances.items():
         table = np.array(rows)
         harm = table[:, 1] - table[:, 0]
@@ -184,6 +123,7 @@ def _report_demo() -> None:
 
 
 def main() -> None:
+    """Prints the figures for the sample clips, the generated films and the demo model."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--films", type=Path, help="a folder of generated films, with films.json")
     parser.add_argument("--only", choices=["clips", "films", "demo"])

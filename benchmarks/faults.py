@@ -15,22 +15,19 @@ from time import process_time
 from typing import Any
 
 import numpy as np
-import torch
 
 from fw_core.evaluation.evaluate import Evaluation, Evaluator
 from fw_core.evaluation.finders import LocalFinder
 from fw_core.film.film import Film, KeyedShot, Role
-from fw_core.film.shot import Chunk, Format, Shot
+from fw_core.film.shot import Format
 from fw_core.media import video
 from fw_core.media.pictures import Picture, cover
 from fw_core.retrieval.clip import load_clip
-from fw_core.store.digest import digest
 from fw_core.store.store import Store
 from fw_core.vision.faults import in_words
 from fw_core.vision.judge import Judge
+from tools.stored_shots import CHUNK, read, stored_shot
 
-CHUNK = 27  # frames. The files do not say where their joins were, so these are joins with nothing wrong
-WIDTH = 416
 Spoil = Callable[[list[Picture]], list[Picture]]
 
 
@@ -56,52 +53,38 @@ def _flashing(pictures: list[Picture]) -> list[Picture]:
 SPOILS: dict[str, Spoil] = {"frozen": _frozen, "magenta": _magenta, "flashing": _flashing}
 
 
-def read(path: Path) -> tuple[Format, list[Picture]]:
-    own = video.probe(path)[0]
-    form = Format(WIDTH, round(WIDTH * own.height / own.width), own.fps)
-    return form, [cover(picture, form.width, form.height) for picture in video.read_clip(path)]
-
-
-def stored_shot(store: Store, form: Format, pictures: list[Picture], references: tuple[str, ...] = ()) -> Shot:
-    """The pictures as a shot that was sampled in chunks."""
-    chunks = []
-    for start in range(0, len(pictures), CHUNK):
-        part = pictures[start : start + CHUNK]
-        key = digest(torch.from_numpy(np.stack(part)), str(form))
-        store.keep("clips", key, lambda draft, part=part: video.write(draft, part, form.fps, video.LOSSLESS))  # type: ignore[misc]
-        chunks.append(Chunk(key, len(part), prompt="A shot.", references=references))
-    return Shot(form, tuple(chunks), len(pictures))
-
-
 def _long_shots(folder: Path) -> None:
+    """Prints each video's faults, how soon the judge first told of one, and what judging cost."""
     for path in sorted(folder.glob("*.mp4")):
         with TemporaryDirectory() as temporary:
             store = Store(Path(temporary))
             shot = stored_shot(store, *read(path))
-            following, told, started = Judge(store), None, process_time()
+            judge = Judge(store)
+            first_told = None
+            started = process_time()
             for count in range(1, len(shot.chunks) + 1):
                 so_far = replace(shot, chunks=shot.chunks[:count], frames=min(count * CHUNK, shot.frames))
-                if (faults := following.faults(so_far)) and told is None:
-                    told = float(so_far.seconds)
+                if (faults := judge.faults(so_far)) and first_told is None:
+                    first_told = float(so_far.seconds)
             cost = 1000 * (process_time() - started) / shot.frames
-        found = f"{in_words(faults)} First told at {told:.1f} s." if told else "No fault."
+        found = f"{in_words(faults)} First told at {first_told:.1f} s." if first_told else "No fault."
         print(f"{path.stem}, {float(shot.seconds):.0f} s: {found} {cost:.1f} ms a frame", flush=True)
 
 
-def _film(store: Store, form: Format, shots: list[list[Picture]], cast: dict[str, list[int]]) -> Film:
-    """Each shot has the middle frames of those before it as its references."""
+def _film(store: Store, video_format: Format, shots: list[list[Picture]], cast: dict[str, list[int]]) -> Film:
+    """Stores pictures as a film, in which each shot has the middle frames of those before it as its references."""
     film = Film()
     for number, pictures in enumerate(shots, 1):
-        shot = stored_shot(store, form, pictures, tuple(keyframe.image for keyframe in film.keyframes))
+        shot = stored_shot(store, video_format, pictures, tuple(keyframe.image for keyframe in film.keyframes))
         middle = (len(pictures) // 2, store.put_image(pictures[len(pictures) // 2]))
         roles = tuple(Role(text, 0, shot.frames) for text, numbers in cast.items() if number in numbers)
         film = film.appended(KeyedShot(shot, (middle,), roles))
     return film
 
 
-def _shots(path: Path, about: dict[str, Any]) -> tuple[Format, list[list[Picture]]]:
-    form, pictures = read(path)
-    return form, [pictures[start:stop] for start, stop in pairwise(about["bounds"])]
+def _shots(path: Path, record: dict[str, Any]) -> tuple[Format, list[list[Picture]]]:
+    video_format, pictures = read(path)
+    return video_format, [pictures[start:stop] for start, stop in pairwise(record["bounds"])]
 
 
 def _films(folder: Path, half: int) -> Iterator[str]:
@@ -111,10 +94,10 @@ def _films(folder: Path, half: int) -> Iterator[str]:
     evaluator = Evaluator(load_clip(), LocalFinder())
     counts = Counter[str]()
     for name, other in zip(names, names[1:] + names[:1], strict=True):
-        form, shots = _shots(folder / name, films[name])
+        video_format, shots = _shots(folder / name, films[name])
         with TemporaryDirectory() as temporary:
             store = Store(Path(temporary))
-            film = _film(store, form, shots, films[name]["cast"])
+            film = _film(store, video_format, shots, films[name]["cast"])
             result: Evaluation = evaluator.evaluate(store, film)
             for shot in result.shots:
                 counts["shots"] += 1
@@ -124,20 +107,24 @@ def _films(folder: Path, half: int) -> Iterator[str]:
             counts["films"] += 1
             counts["films in which a shot is named"] += result.weakest is not None
 
-            stranger = [cover(one, form.width, form.height) for one in islice(video.read_clip(folder / other), 81)]
+            stranger = [
+                cover(one, video_format.width, video_format.height)
+                for one in islice(video.read_clip(folder / other), 81)
+            ]
             thirds = {how: spoil(shots[2]) for how, spoil in SPOILS.items()} | {"swapped": stranger}
             plain = Film(tuple(replace(keyed, roles=None) for keyed in film.shots))
             for how, pictures in thirds.items():
-                third = replace(plain.shot(3), shot=stored_shot(store, form, pictures))
+                third = replace(plain.shot(3), shot=stored_shot(store, video_format, pictures))
                 spoilt = evaluator.evaluate(store, plain.replaced(3, third))
                 counts[f"shot 3 {how}: flagged"] += spoilt.shots[2].stands_out
                 counts[f"shot 3 {how}: named"] += spoilt.weakest is spoilt.shots[2]
-            most = max(shot.shortfall or 0 for shot in result.shots)
-            yield f"  {name}: shortfall at most {most:.1f}, and {spoilt.shots[2].shortfall or 0:.1f} when swapped"
+            worst = max(shot.shortfall or 0 for shot in result.shots)
+            yield f"  {name}: shortfall at most {worst:.1f}, and {spoilt.shots[2].shortfall or 0:.1f} when swapped"
     yield from (f"{label}: {count}" for label, count in counts.items())
 
 
 def main() -> None:
+    """Prints the figures for the long shots, and for each half of the films."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--films", type=Path, help="a folder of generated films, with films.json")
     parser.add_argument("--long-shots", type=Path, help="a folder of videos of one shot each")
@@ -145,8 +132,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.long_shots:
         _long_shots(arguments.long_shots)
-    for half in (0, 1) if arguments.films else ():
-        if arguments.half in (None, half):
+    if arguments.films:
+        for half in (0, 1) if arguments.half is None else (arguments.half,):
             print("The other half" if half else "The tuning half")
             for line in _films(arguments.films, half):
                 print(line, flush=True)

@@ -25,12 +25,13 @@ from fw_core.weave.backbone import WeaveBackbone
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 
-WIDTH, HEIGHT = 832, 480
+WIDTH = 832
+HEIGHT = 480
 FILMS = ((4, 2), (40, 2), (1, 10), (1, 600))  # shots, and seconds in each
 
 
 class Widened(WeaveBackbone):
-    """The demo draws squares, so they are stretched as they are decoded. All that follows is at the full size."""
+    """The demo with its squares stretched as they are decoded, so that all that follows is at the full size."""
 
     def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
         frames = super().decode(job, latents).frames.permute(0, 3, 1, 2)
@@ -38,6 +39,7 @@ class Widened(WeaveBackbone):
 
 
 def peak_megabytes(shots: int, seconds: int) -> float:
+    """Renders and exports a film, and gives this process's peak memory."""
     checkpoint = Checkpoint.load(demo.BUILT_IN)
     small = demo.demo_backbone(checkpoint, DiffusersSampler.of(checkpoint, 4, demo.SHIFT, demo.SAMPLER), 128)
     description = replace(small.description, format=replace(small.description.format, width=WIDTH, height=HEIGHT))
@@ -51,6 +53,7 @@ def peak_megabytes(shots: int, seconds: int) -> float:
 
 
 def main() -> None:
+    """Prints the peak memory of each of `FILMS`."""
     for shots, seconds in FILMS:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             print(f"{shots} x {seconds} s: {pool.submit(peak_megabytes, shots, seconds).result():.0f} MB", flush=True)

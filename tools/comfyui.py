@@ -41,14 +41,17 @@ def model_links() -> list[dict[str, str]]:
 
 
 class Server:
-    """On loopback and the CPU, with its own folders under `base`.
+    """A ComfyUI process on loopback and the CPU, with its own folders under `base`. It runs inside a `with` block.
 
     The workflows' models are there as empty files, which is enough for a workflow to load and to pass validation.
     """
 
     def __init__(self, comfyui: Path, base: Path, *other_packs: Path) -> None:
-        self._comfyui, self.base = comfyui, base
-        self.output, self.input, self.models = base / "output", base / "input", base / "models"
+        self._comfyui = comfyui
+        self.base = base
+        self.output = base / "output"
+        self.input = base / "input"
+        self.models = base / "models"
         for link in model_links():
             (self.models / link["directory"]).mkdir(parents=True, exist_ok=True)
             (self.models / link["directory"] / link["name"]).touch()
@@ -82,22 +85,26 @@ class Server:
         self.process.wait()
 
     def restart(self) -> None:
+        """Kills the server, and starts it again on the same folders and a new port."""
         self.__exit__()
         self.__enter__()
 
     def call(self, route: str, body: Any = None) -> Any:
+        """Gets a route's JSON, or posts `body` to it."""
         return call(self.url, route, body)
 
     def run(self, prompt: dict[str, Any]) -> dict[str, Any]:
+        """Queues an API prompt, waits for it, and gives each FilmWeaver node's report by node id."""
         return wait(self.url, queue(self.url, prompt))
 
     def saved(self, file: dict[str, str]) -> Path:
+        """The path of a file that a node's report names."""
         return self.base / file["type"] / file["subfolder"] / file["filename"]
 
 
 @contextmanager
 def frontend(server: Server, vue_nodes: bool = False, size: tuple[int, int] = (1600, 1000)) -> Iterator[Page]:
-    """The page can reach nothing but `server`."""
+    """Opens the frontend in Chromium. The page can reach nothing but `server`."""
     server.call("/settings", {"Comfy.TutorialCompleted": True, "Comfy.VueNodes.Enabled": vue_nodes})
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium())
@@ -112,6 +119,7 @@ def frontend(server: Server, vue_nodes: bool = False, size: tuple[int, int] = (1
 
 
 def open_workflow(page: Page, path: Path) -> None:
+    """Loads a UI workflow's file into the page."""
     page.evaluate("([ui, name]) => app.loadGraphData(ui, true, true, name)", [json.loads(path.read_bytes()), path.stem])
 
 

@@ -9,6 +9,7 @@ NO_COMFYUI = "there is no ComfyUI at $COMFYUI_PATH, around this pack or at ~/com
 
 
 def find_comfyui() -> Path | None:
+    """The ComfyUI checkout at $COMFYUI_PATH, around this pack or at ~/comfy/ComfyUI, or None."""
     if named := os.environ.get("COMFYUI_PATH"):
         if not _is_comfyui(Path(named)):
             raise SystemExit(f"COMFYUI_PATH is {named}, which is not a ComfyUI checkout. Correct it or unset it.")
@@ -17,6 +18,7 @@ def find_comfyui() -> Path | None:
 
 
 def find_chromium() -> str | None:
+    """The browser at $CHROMIUM_PATH or on the PATH, or None."""
     found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     return os.environ.get("CHROMIUM_PATH") or next(filter(None, found), None)
 

@@ -18,7 +18,7 @@ Reply = tuple[int, Any]  # a status, and a JSON body
 
 
 def save_base(folder: Path, transformer: Any = None) -> None:
-    """HunyuanVideo's real classes, with tiny random weights and a tokenizer of single letters."""
+    """Saves a base model of HunyuanVideo's real classes, with tiny random weights and a tokenizer of letters."""
     from diffusers import AutoencoderKLHunyuanVideo, FlowMatchEulerDiscreteScheduler, HunyuanVideoPipeline
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import CLIPTextConfig, CLIPTextModel, LlamaConfig, LlamaModel, PreTrainedTokenizerFast
@@ -41,7 +41,7 @@ def save_base(folder: Path, transformer: Any = None) -> None:
 
 
 def write_demo_video(path: Path, scenes: Sequence[Sequence[int]], seed: int, size: int = 96) -> None:
-    """`scenes` has the number of frames in each scene's shots."""
+    """Writes an MP4 of the demo world. `scenes` has the number of frames in each scene's shots."""
     rng = torch.Generator().manual_seed(seed)
 
     def pictures() -> Iterator[Picture]:
@@ -54,6 +54,7 @@ def write_demo_video(path: Path, scenes: Sequence[Sequence[int]], seed: int, siz
 
 
 def completion(content: Any, finish_reason: str = "stop", **message: Any) -> Reply:
+    """A successful chat completion with this content, which is sent as JSON unless it is text."""
     text = content if isinstance(content, str | None) else json.dumps(content)
     choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": text, **message}}
     return 200, {"id": "1", "object": "chat.completion", "created": 0, "model": "eye", "choices": [choice]}

@@ -25,17 +25,18 @@ from fw_core.store.store import Store
 from fw_core.weave.recipe import STAMP_KEY, Recipe, stamp
 from tools.paths import PACK
 
-_CARD = 16 * 2**30
-_FOR_THE_DRIVER = 2**30  # of a card, which no tensor can have
+_CARD_BYTES = 16 * 2**30
+_DRIVER_BYTES = 2**30  # of a card, which no tensor can have
 
 
 def kernels_and_waits(size: Size, model: Any) -> None:
+    """Prints which attention kernel runs, and where a step waits for the card."""
     run = on_host(size, model, "cached")
     run(1, lambda _: None)
     with profile(activities=[ProfilerActivity.CPU]) as traced:
         run(2, lambda _: None)
     kernels = Counter(event.name for event in traced.events() if event.name.startswith("aten::_scaled_dot_product"))
-    state("Attention calls", ", ".join(f"{count} `{name[6:]}`" for name, count in kernels.items()), "flash")
+    state("Attention calls", ", ".join(f"{count} `{name[6:]}`" for name, count in kernels.items()))
     marks: list[int] = []
     with warnings.catch_warnings(record=True) as waits:
         warnings.simplefilter("always")
@@ -44,10 +45,11 @@ def kernels_and_waits(size: Size, model: Any) -> None:
         torch.cuda.set_sync_debug_mode("default")
     places = Counter(f"{Path(wait.filename).name}:{wait.lineno}" for wait in waits[marks[0] : marks[-1]])
     ours = sum(Path(wait.filename).is_relative_to(PACK) for wait in waits[marks[0] : marks[-1]])
-    state("Waits for the card in steps 2 to 4", f"{ours} in the pack; in all, {dict(places) or 0}", "none")
+    state("Waits for the card in steps 2 to 4", f"{ours} in the pack; in all, {dict(places) or 0}")
 
 
 def compiled(size: Size, model: Any) -> None:
+    """Prints what TorchCompileModel costs, saves and changes."""
     (faster,) = host.node("nodes_torch_compile", "TorchCompileModel", model, "inductor")
     results = []
     start = now()
@@ -57,12 +59,16 @@ def compiled(size: Size, model: Any) -> None:
     difference = (results[0] - results[1]).norm() / results[1].norm()
     state("Compiling", f"{now() - start:.0f} s; the latents differ by {difference:.1%}")
     ours, plain = (chunk_seconds(on_host(size, one, "cached")) for one in (faster, model))
-    compare("A chunk behind TorchCompileModel, against none", ours, plain, "it works")
+    compare("A chunk behind TorchCompileModel, against none", ours, plain)
 
 
 def small_card(name: str) -> None:
-    """The 13B in fp8 and the real VAE, for four chunks with both caches. The text encoder is tiny."""
-    families, total = import_module("tests.host.tiny_pack.families"), torch.cuda.mem_get_info()[1]
+    """Prints the memory and time of four chunks with both caches, within 16 GiB.
+
+    It uses the 13B in fp8 and the real VAE. The text encoder is tiny.
+    """
+    families = import_module("tests.host.tiny_pack.families")
+    total = torch.cuda.mem_get_info()[1]
     size = Size.here()
     size = replace(size, architecture=size.architecture.model_copy(update={"text_width": 32}))
     weights = size.host_weights()
@@ -81,12 +87,14 @@ def small_card(name: str) -> None:
     }
     settings |= {"steps": 3, "sampler": "euler", "scheduler": "simple"}
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction((_CARD - _FOR_THE_DRIVER) / total)
+    torch.cuda.set_per_process_memory_fraction((_CARD_BYTES - _DRIVER_BYTES) / total)
     start = now()
     backbone = host.pack("hunyuan").load(host.pack("wiring").Wiring(settings, str))
-    state("Fingerprinting the 13B in fp8, 12.8 GB", f"{now() - start:.1f} s", "5 s for 14 GB")
+    state("Fingerprinting the 13B in fp8, 12.8 GB", f"{now() - start:.1f} s")
 
-    used, done, steps = [0], Event(), list[float]()
+    used = [0]
+    done = Event()
+    steps: list[float] = []
 
     def watch() -> None:
         while not done.wait(0.02):
@@ -94,20 +102,21 @@ def small_card(name: str) -> None:
 
     Thread(target=watch, daemon=True).start()
     with TemporaryDirectory() as folder:
-        store, rng = Store(Path(folder)), np.random.default_rng(0)
-        images = [store.put_image(rng.integers(256, size=(size.height, size.width, 3), dtype=np.uint8)) for _ in "abc"]
-        model, cache = Model(backbone, correct_drift=False), ShotCache().with_references(images)
+        store = Store(Path(folder))
+        rng = np.random.default_rng(0)
+        shape = size.height, size.width, 3
+        images = [store.put_image(rng.integers(256, size=shape, dtype=np.uint8)) for _ in range(3)]
+        model = Model(backbone, correct_drift=False)
+        cache = ShotCache().with_references(images)
         render(model, store, Request("A fox.", 4, 0, cache), on_preview=lambda _: steps.append(now()))
     done.set()
     figures = f"peak {max(used) / 2**30:.1f} GiB; {steps[-1] - steps[-2]:.2f} s a step"
-    state(
-        f"4 s at 960x544 within 16 GiB, {name}", f"{figures}; {steps[-3] - steps[-4]:.1f} s between chunks", "renders"
-    )
+    state(f"4 s at 960x544 within 16 GiB, {name}", f"{figures}; {steps[-3] - steps[-4]:.1f} s between chunks")
 
 
 @torch.inference_mode()
 def main(part: str) -> None:
-    """The host's flags are read once, so each part takes a process."""
+    """Runs one part: `checks`, or the small card with `static` or `dynamic` VRAM."""
     if not torch.cuda.is_available():
         state(f"The card's checks ({part})", "not run: there is no GPU")
     elif part == "checks":
@@ -117,7 +126,7 @@ def main(part: str) -> None:
         kernels_and_waits(size, model)
         compiled(size, model)
     else:
-        others = torch.cuda.mem_get_info()[1] - _CARD + _FOR_THE_DRIVER
+        others = torch.cuda.mem_get_info()[1] - _CARD_BYTES + _DRIVER_BYTES
         host.enter(reserve_vram=others / 2**30, disable_dynamic_vram=part != "dynamic")
         small_card(f"{part} VRAM")
 

@@ -14,7 +14,10 @@ _PACKAGE = "filmweaver_pack"
 
 
 def enter(**flags: object) -> None:
-    """`flags` are main.py's, as its parser names them. It must come before any import of the host."""
+    """Sets the host up in this process. It must come before any import of the host.
+
+    `flags` are main.py's, as its parser names them.
+    """
     import_module("tests")  # ours, as the host has a package of that name too
     sys.path.insert(0, str(find_comfyui() or sys.exit(NO_COMFYUI)))
     options = import_module("comfy.cli_args")
@@ -33,7 +36,7 @@ def enter(**flags: object) -> None:
 
 
 def pack(name: str) -> Any:
-    """A module of nodes/backbones."""
+    """Imports a module of nodes/backbones."""
     return import_module(f"{_PACKAGE}.nodes.backbones.{name}")
 
 
@@ -45,5 +48,5 @@ def tiny(base: Path) -> Any:
 
 
 def node(module: str, name: str, *arguments: Any, **inputs: Any) -> Any:
-    """The outputs of a stock node in comfy_extras."""
+    """Runs a stock node of comfy_extras, and gives its outputs."""
     return getattr(import_module(f"comfy_extras.{module}"), name).execute(*arguments, **inputs).result

@@ -27,6 +27,8 @@ _TIMED_STEPS = 4
 
 @dataclass(frozen=True)
 class Size:
+    """The model, the frames and the length of prompt that are timed, and where."""
+
     architecture: Architecture
     width: int
     height: int
@@ -36,6 +38,7 @@ class Size:
 
     @classmethod
     def here(cls) -> "Size":
+        """The size for this machine."""
         if torch.cuda.is_available():
             return cls(Architecture(), defaults.WIDTH, defaults.HEIGHT, 128, "cuda", torch.bfloat16)
         # The prompt shrinks with the picture, so that it keeps its share of the tokens.
@@ -43,45 +46,54 @@ class Size:
 
     @property
     def tokens(self) -> int:
-        """In one latent."""
+        """The number of tokens in one latent."""
         return self.width * self.height // (8 * PATCH) ** 2
 
     def latents(self, length: int) -> Tensor:
+        """Random latents of this length."""
         return torch.randn(1, 16, length, self.height // 8, self.width // 8)
 
     def text(self) -> Text:
+        """Random text embeddings."""
         sizes = self.architecture
         return Text(torch.randn(1, self.words, sizes.text_width), torch.randn(1, sizes.pooled_width))
 
     def denoiser(self, attention: Attention) -> Denoiser:
-        """With both caches full."""
+        """A denoiser with both caches full."""
         return Denoiser(Recipe(attention=attention), self.latents(KEYFRAMES), self.latents(PAST_LATENTS))
 
     def filled(self, shapes: dict[str, Tensor], device: str | None = None) -> dict[str, Tensor]:
-        """Random weights, of sizes that keep activations finite."""
+        """Random weights of these shapes, and of sizes that keep activations finite."""
 
         def drawn(name: str, like: Tensor) -> Tensor:
             values = torch.randn(like.shape, device=device or self.device, dtype=self.dtype)
-            return values.mul_(like[0].numel() ** -0.5 / 2) if like.ndim > 1 else values * 0.02 + ("bias" not in name)
+            if like.ndim > 1:
+                return values.mul_(like[0].numel() ** -0.5 / 2)
+            return values * 0.02 + (0 if "bias" in name else 1)  # any other vector is a norm's scale
 
         return {name: drawn(name, like) for name, like in shapes.items()}
 
     def host_weights(self) -> dict[str, Tensor]:
+        """A random transformer's weights, under the host's names."""
         with torch.device("meta"):
             shapes = to_host(build_transformer(self.architecture).state_dict(), self.architecture)
         return self.filled(shapes)
 
 
 def stock_loaded(weights: dict[str, Tensor], dtype: torch.dtype) -> Any:
+    """A MODEL of these weights, from the host's own loader."""
     return import_module("comfy.sd").load_diffusion_model_state_dict(weights, {"dtype": dtype})
 
 
 def shared_sampler(model: Any, steps: int) -> Any:
+    """The nodes' sampler on a MODEL, with Euler and the simple schedule."""
     settings = {"steps": steps, "sampler": "euler", "scheduler": "simple"}
     return host.pack("sampler").HostSampler(host.pack("wiring").Wiring({}, str), [model], settings)
 
 
 def on_host(size: Size, model: Any, attention: Attention) -> Run:
+    """A `Run` of the paper's backbone as the nodes drive it."""
+
     def run(steps: int, on_step: OnStep) -> object:
         sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, steps), "", defaults.GUIDANCE)
         return sampler(size.denoiser(attention), size.latents(CHUNK_LATENTS), size.text(), 0, on_step)
@@ -90,7 +102,10 @@ def on_host(size: Size, model: Any, attention: Attention) -> Run:
 
 
 def chunk_seconds(run: Run, steps: float = defaults.STEPS) -> float:
-    """For so many steps, from a few after a warm-up. The first holds the context's pass, and the others are alike."""
+    """Estimates the time of a chunk of `steps`, from a few steps after a warm-up.
+
+    The first step holds the context's pass, and the others are alike.
+    """
     run(1, lambda _: None)
     times = [now()]
     run(_TIMED_STEPS, lambda _: times.append(now()))

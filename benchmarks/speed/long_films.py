@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 import torch
 import torch.nn.functional as F
 
-from benchmarks.demo_films import film
 from benchmarks.speed.rows import compare, seconds, state
 from fw_core.demo.headless import headless_demo
 from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
@@ -27,47 +26,52 @@ from fw_core.script.production import Production
 from fw_core.script.running import run
 from fw_core.store.digest import digest
 from fw_core.store.store import Store
+from tools.demo_films import film
 
 _SIDE = 480
 
 
 def export_after_a_retake(store: Store) -> None:
-    rng, form = torch.Generator().manual_seed(0), Format(_SIDE, _SIDE, Fraction(24))
+    """Prints the time to export 60 shots again when one has changed."""
+    rng = torch.Generator().manual_seed(0)
+    video_format = Format(_SIDE, _SIDE, Fraction(24))
     pictures = filmed(Scenes.draw(1, rng), Takes.draw(draw_casts(1, rng), rng), 120, _SIDE)
-    clip = store.keep("clips", digest(), lambda draft: video.write(draft, pictures, form.fps, video.LOSSLESS))
+    clip = store.keep("clips", digest(), lambda draft: video.write(draft, pictures, video_format.fps, video.LOSSLESS))
     for number in range(61):
         store.keep("clips", digest(number), lambda draft: shutil.copyfile(clip, draft))
-    retaken, *shots = (Shot(form, (Chunk(digest(number), 120),), 120) for number in range(61))
+    retaken, *shots = (Shot(video_format, (Chunk(digest(number), 120),), 120) for number in range(61))
     whole = seconds(lambda: export(store, shots, store.root / "first.mp4"))
     again = seconds(lambda: export(store, [*shots[:30], retaken, *shots[31:]], store.root / "second.mp4"))
-    compare("Export 5 minutes after one retake, against encoding it whole", again, whole, "5x")
+    compare("Export 5 minutes after one retake, against encoding it whole", again, whole)
 
 
 def retrieval(store: Store) -> None:
-    clip, prompt = load_clip(), "Wide shot. An old man climbs the stairs. A dog follows him."
-    images, nothing = [digest("image", number) for number in range(10_000)], Shot(Format(1, 1, Fraction(1)), (), 0)
+    """Prints the time of one search among 10,000 keyframes."""
+    clip_encoder = load_clip()
+    prompt = "Wide shot. An old man climbs the stairs. A dog follows him."
+    images = [digest("image", number) for number in range(10_000)]
+    empty_shot = Shot(Format(1, 1, Fraction(1)), (), 0)
     for image in images:
-        store.put(digest("picture", clip.identity, image), {"value": F.normalize(torch.randn(1, 512))})
-    made = Film(tuple(KeyedShot(nothing, tuple(enumerate(images[n : n + 4]))) for n in range(0, len(images), 4)))
-    retrieve(Embeddings(store, clip), made.keyframes[:1], prompt)
+        store.put(digest("picture", clip_encoder.identity, image), {"value": F.normalize(torch.randn(1, 512))})
+    made = Film(tuple(KeyedShot(empty_shot, tuple(enumerate(images[n : n + 4]))) for n in range(0, len(images), 4)))
+    retrieve(Embeddings(store, clip_encoder), made.keyframes[:1], prompt)
 
     def search() -> object:
-        return retrieve(Embeddings(store, clip), made.keyframes, prompt)
+        return retrieve(Embeddings(store, clip_encoder), made.keyframes, prompt)
 
-    first, later = seconds(search), seconds(search, 5)
-    state("Retrieval among 10,000 keyframes", f"{1000 * later:.0f} ms; {first:.1f} s after a restart", "100 ms")
+    first = seconds(search)
+    later = seconds(search, 5)
+    state("Retrieval among 10,000 keyframes", f"{1000 * later:.0f} ms; {first:.1f} s after a restart")
 
 
 def late_shots(store: Store) -> None:
-    """Shots 5 and 200 have one prompt, and are retaken in turn."""
+    """Prints the time to retake shot 200 beside shot 5, which has the same prompt."""
     setups = film(1, 200)
     lines = [f"- {setup.prompt.replace('A ', '@').replace(' a ', ' @')}" for setup in [*setups[:-1], setups[4]]]
     lines = [f"{line} Shot {number}." for number, line in enumerate(lines)]
     cast = "{ball: a ball, box: a box, cone: a cone}"
-    (plan,), model = (
-        read_script("\n".join([f"seconds: 1\ncast: {cast}\nshots:", *lines])),
-        Model(headless_demo(size=64)),
-    )
+    (plan,) = read_script("\n".join([f"seconds: 1\ncast: {cast}\nshots:", *lines]))
+    model = Model(headless_demo(size=64))
 
     def retake(number: int, take: int) -> float:
         shots = (*plan.shots[: number - 1], replace(plan.shots[number - 1], take=take))
@@ -77,10 +81,11 @@ def late_shots(store: Store) -> None:
 
     retake(200, 1)
     early, late = zip(*((retake(5, take), retake(200, take)) for take in range(2, 13)), strict=True)
-    compare("Shot 200, against shot 5", median(late), median(early), "0.91x")
+    compare("Shot 200, against shot 5", median(late), median(early))
 
 
 def main() -> None:
+    """Runs each measure on a new store."""
     for measure in (export_after_a_retake, retrieval, late_shots):
         with TemporaryDirectory() as folder:
             measure(Store(Path(folder)))

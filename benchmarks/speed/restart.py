@@ -14,7 +14,9 @@ from tools.paths import PACK, find_comfyui
 
 
 def unchanged_film() -> None:
-    loading, film = Graph(), Graph()
+    """Prints the time to queue a rendered film after a restart, beside its first render."""
+    loading = Graph()
+    film = Graph()
     loading.add("PreviewAny", source=loading.demo(size=256, steps=20, sampler="lcm"))
     script = (PACK / "samples" / "twenty_shots.yaml").read_text("utf-8")
     rendered = film.add("FWRenderScript", model=film.demo(size=256, steps=20, sampler="lcm"), script=script)
@@ -24,12 +26,11 @@ def unchanged_film() -> None:
         first = run_seconds(server, film)
         server.restart()
         server.run(loading)
-        compare(
-            "20 unchanged shots after a restart, against their first render", run_seconds(server, film), first, "50x"
-        )
+        compare("20 unchanged shots after a restart, against their first render", run_seconds(server, film), first)
 
 
 def main() -> None:
+    """Prints each cost."""
     unchanged_film()
     sys.path.insert(0, str(find_comfyui()))
     import_module("comfy.cli_args").args.cpu = True
@@ -39,7 +40,6 @@ def main() -> None:
     state(
         "The pack's share of start-up",
         f"{seconds(lambda: asyncio.run(host.load_custom_node(str(PACK)))):.3f} s",
-        "0.1 s",
     )
 
     files = next(module for name, module in sys.modules.items() if name.endswith("backbones.model_files"))
@@ -50,7 +50,7 @@ def main() -> None:
             file.writelines(os.urandom(10**7) for _ in range(400))
         first = seconds(lambda: files.content_digest(path))
         again = seconds(lambda: files.content_digest(path))
-    state("Identifying a 4 GB model, the first time and afterwards", f"{first:.1f} s, {again * 1000:.1f} ms", "5 s")
+    state("Identifying a 4 GB model, the first time and afterwards", f"{first:.1f} s, {again * 1000:.1f} ms")
 
 
 if __name__ == "__main__":

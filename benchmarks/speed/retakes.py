@@ -29,7 +29,8 @@ from tools.paths import PACK
 
 def shortfalls(embeddings: Embeddings, plan: Plan, cards: list[Card]) -> list[float]:
     """For each keyframe that stood for a member: its score below the best earlier one of theirs."""
-    film, found = Film(tuple(card.keyed for card in cards)), []
+    film = Film(tuple(card.keyed for card in cards))
+    found = []
     for card in cards:
         for member in plan.members(card.planned.beats[0]):
             named = {
@@ -44,18 +45,18 @@ def shortfalls(embeddings: Embeddings, plan: Plan, cards: list[Card]) -> list[fl
 
 
 def in_a_chain(model: Model, store: Store, plan: Plan) -> float:
-    """Each shot starts from the last frame of the one before, so a retake samples all that follow and encodes the film.
+    """The mean seconds of a retake in a stock chain, where each shot starts from the last frame of the one before.
 
-    It keeps no keyframes and runs no CLIP.
+    A retake there samples all the shots that follow, and encodes the film. It keeps no keyframes and runs no CLIP.
     """
     shots: list[Shot] = []
 
     def add(planned: PlannedShot) -> None:
-        last = [store.put_image(next(store.frames(shot, shot.frames - 1))) for shot in shots[-1:]]
-        start = TemporalCache(Still(last[0])) if last else None
-        shots.append(
-            render(model, store, Request(plan.prompt_of(planned.beats[0]), planned.seconds, 0, None, start)).shot
-        )
+        start = None
+        if shots:
+            start = TemporalCache(Still(store.put_frame(shots[-1], shots[-1].frames - 1)))
+        request = Request(plan.prompt_of(planned.beats[0]), planned.seconds, temporal_cache=start)
+        shots.append(render(model, store, request).shot)
 
     times = [seconds(partial(add, planned)) for planned in plan.shots]
     encoding = seconds(lambda: export(store, shots, store.root / "chain.mp4"))
@@ -63,6 +64,7 @@ def in_a_chain(model: Model, store: Store, plan: Plan) -> float:
 
 
 def measure(name: str, model: Model, store: Store, plan: Plan, images: dict[str, str]) -> None:
+    """Retakes each shot in turn, and prints the mean cost beside a stock chain's."""
     costs = []
 
     def exported(plan: Plan) -> list[Card]:
@@ -71,19 +73,22 @@ def measure(name: str, model: Model, store: Store, plan: Plan, images: dict[str,
         costs.append(sum(bool(card.sampled) for card in cards))
         return cards
 
-    below, times = shortfalls(Embeddings(store, load_clip()), plan, exported(plan)), []
+    below = shortfalls(Embeddings(store, load_clip()), plan, exported(plan))
+    times = []
     for index, shot in enumerate(plan.shots):
         shots = (*plan.shots[:index], replace(shot, take=2), *plan.shots[index + 1 :])
         times.append(seconds(partial(exported, replace(plan, shots=shots))))
     chain = in_a_chain(model, Store(store.root / name), plan)
-    compare(f"Retake one shot of 20 {name}, against a stock chain", mean(times), chain, "4x")
-    compare(f"Shots sampled for it: {costs[1:]}", mean(costs[1:]), (len(plan.shots) + 1) / 2, "2.5 shots", "shots")
+    compare(f"Retake one shot of 20 {name}, against a stock chain", mean(times), chain)
+    compare(f"Shots sampled for it: {costs[1:]}", mean(costs[1:]), (len(plan.shots) + 1) / 2, "shots")
     if below:
         state("Members' keyframes below their best score", f"{mean(below):.3f}, at worst {max(below):.3f}")
 
 
 def main() -> None:
-    (plan,), model = open_script(PACK / "samples" / "twenty_shots.yaml", Defaults()), Model(headless_demo(size=128))
+    """Measures the film without images of its cast, and with them."""
+    (plan,) = open_script(PACK / "samples" / "twenty_shots.yaml", Defaults())
+    model = Model(headless_demo(size=128))
     with TemporaryDirectory() as folder:
         store = Store(Path(folder))
         measure("without cast images", model, store, plan, {})

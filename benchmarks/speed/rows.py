@@ -6,18 +6,18 @@ from time import perf_counter
 
 import torch
 
-HEADER = "| Work | Ours | Peer | Ratio | Target |\n| --- | --- | --- | --- | --- |"
+HEADER = "| Work | Ours | Peer | Ratio |\n| --- | --- | --- | --- |"
 
 
 def now() -> float:
-    """Seconds, once any GPU has caught up."""
+    """The clock in seconds, read once any GPU has caught up."""
     if torch.cuda.is_available():
         torch.cuda.synchronize()
     return perf_counter()
 
 
 def seconds(work: Callable[[], object], runs: int = 1) -> float:
-    """The median."""
+    """The median time that `work` takes, over so many runs."""
 
     def once() -> float:
         start = now()
@@ -27,10 +27,11 @@ def seconds(work: Callable[[], object], runs: int = 1) -> float:
     return median(once() for _ in range(runs))
 
 
-def compare(work: str, ours: float, peer: float, target: str, unit: str = "s") -> None:
-    """The ratio is the peer's cost over ours."""
-    print(f"| {work} | {ours:.3g} {unit} | {peer:.3g} {unit} | {peer / ours:.2f}x | {target} |", flush=True)
+def compare(work: str, ours: float, peer: float, unit: str = "s") -> None:
+    """Prints a row with our cost beside the peer's. The ratio is the peer's over ours."""
+    print(f"| {work} | {ours:.3g} {unit} | {peer:.3g} {unit} | {peer / ours:.2f}x |", flush=True)
 
 
-def state(work: str, ours: str, target: str = "") -> None:
-    print(f"| {work} | {ours} | | | {target} |", flush=True)
+def state(work: str, ours: str) -> None:
+    """Prints a row for a figure that has no peer."""
+    print(f"| {work} | {ours} | | |", flush=True)

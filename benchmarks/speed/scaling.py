@@ -8,15 +8,16 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from benchmarks.demo_films import film
 from benchmarks.speed.rows import seconds, state
 from benchmarks.speed.server import fresh_server, run_seconds
 from tools.comfyui import Server
+from tools.demo_films import film
 from tools.graphs import Graph
 from tools.paths import PACK
 from tools.stand_ins import write_demo_video
 
-SMALL, LARGE = 3, 30
+SMALL = 3
+LARGE = 30
 
 
 def _script(shots: int) -> str:
@@ -25,8 +26,9 @@ def _script(shots: int) -> str:
 
 
 def nodes(server: Server, size: int) -> dict[str, float]:
-    """The graph grows by a node at a time, so the host's cache leaves only the new one to run."""
-    graph, times = Graph(), dict[str, float]()
+    """Times each node. The graph grows by a node at a time, so the host's cache leaves only the new one to run."""
+    graph = Graph()
+    times: dict[str, float] = {}
 
     def timed(name: str, /, **inputs: object) -> list[object]:
         link = graph.add(name, **inputs)
@@ -43,10 +45,9 @@ def nodes(server: Server, size: int) -> dict[str, float]:
     long_shot = timed("FWAppendShot", shot=shot)
     timed("FWPickShot", film=long_shot, number=1)
     made = timed("FWRenderScript", model=model, script=_script(size))
-    clip = server.call("/object_info/FWRenderScript")["FWRenderScript"]["input"]["optional"]["clip_model"][1][
-        "options"
-    ][0]
-    timed("FWShotCacheRetrieve", film=made, prompt=f"{size} boxes.", k=3, strategy="coverage", clip_model=clip)
+    inputs = server.call("/object_info/FWRenderScript")["FWRenderScript"]["input"]["optional"]
+    clip_model = inputs["clip_model"][1]["options"][0]
+    timed("FWShotCacheRetrieve", film=made, prompt=f"{size} boxes.", k=3, strategy="coverage", clip_model=clip_model)
     timed("FWShotCacheManual", **{"images.image0": graph.image(size, 1, 100 * size, 1000)})
     video = graph.add("LoadVideo", file=f"{size}.mp4")
     timed("FWTemporalCache", source=video)
@@ -59,6 +60,8 @@ def nodes(server: Server, size: int) -> dict[str, float]:
 
 
 def verbs(folder: Path, size: int) -> dict[str, float]:
+    """Times each verb, in a process of its own."""
+
     def verb(*words: object) -> Callable[[], object]:
         command = [sys.executable, "-m", "fw_core", *map(str, words)]
         return lambda: subprocess.run(command, check=True, capture_output=True, cwd=PACK)
@@ -83,6 +86,7 @@ def verbs(folder: Path, size: int) -> dict[str, float]:
 
 
 def main() -> None:
+    """Prints each node's and each verb's time at both sizes."""
     with fresh_server() as server:
         nodes(server, 2)  # loads CLIP and the lazy imports
         times = [nodes(server, size) for size in (SMALL, LARGE)]
@@ -90,7 +94,7 @@ def main() -> None:
         for found, size in zip(times, (SMALL, LARGE), strict=True):
             found |= verbs(Path(folder), size)
     for name, small in times[0].items():
-        state(f"`{name}`", f"{small:.2f} s, and {times[1][name]:.2f} s for ten times the input", "10x at most")
+        state(f"`{name}`", f"{small:.2f} s, and {times[1][name]:.2f} s for ten times the input")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 
 from benchmarks.ablations import identity_errors, seen_in
-from benchmarks.demo_films import TEST_SEEDS, film
 from benchmarks.demo_methods import Method, Studio
-from benchmarks.demo_probes import SIZE, estimate, ratio_of_means
+from benchmarks.intervals import estimate, ratio_of_means
 from benchmarks.speed import host
 from benchmarks.speed.hunyuan import Size, chunk_seconds, on_host, shared_sampler, stock_loaded
 from benchmarks.speed.rows import compare, state
@@ -23,13 +22,16 @@ from fw_core.store.store import Store
 from fw_core.vision.judge import judge
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.hunyuan import defaults
+from tools.demo_films import TEST_SEEDS, film
+from tools.demo_probes import SIZE
 
 _STOCK = {"start_percent": 0.15, "end_percent": 0.95, "verbose": False}
 
 
 def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], list[float], float]:
     """Each film's identity error and jump, and the steps that a chunk really runs. It samples as the 13B does."""
-    checkpoint, timesteps = Checkpoint.load(demo.BUILT_IN), list[Any]()
+    checkpoint = Checkpoint.load(demo.BUILT_IN)
+    timesteps: list[Any] = []
     model = host.pack("demo").build_model(checkpoint.header.architecture, checkpoint.transformer, demo.SHIFT)
     model.model.diffusion_model.txt_in.register_forward_pre_hook(lambda _, given: timesteps.append(float(given[1])))
     if threshold:
@@ -40,16 +42,20 @@ def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], 
     studio = Studio(
         Model(demo.demo_backbone(checkpoint, sampler, SIZE)), Method(), store, Embeddings(store, load_clip())
     )
-    errors, jumps = [], []
+    errors = []
+    jumps = []
     for seed in seeds:
         made = studio.shoot(film(seed), seed)
         errors.append(float(np.mean(identity_errors(seen_in(store, made), film(seed)))))
         jumps.append(float(np.mean([judge(store, keyed.shot).jump or 0 for keyed in made.shots])))
-    return errors, jumps, np.count_nonzero(timesteps) / timesteps.count(max(timesteps))  # the context's is at 0
+    steps_run = np.count_nonzero(timesteps)  # the context's pass is at timestep 0
+    chunks = timesteps.count(max(timesteps))
+    return errors, jumps, steps_run / chunks
 
 
 @torch.inference_mode()
 def main() -> None:
+    """Prints the figures at each threshold, beside those with no skipping."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("thresholds", type=float, nargs="*", default=[0.2], help="default: the stock node's")
     parser.add_argument("--films", type=int, default=30)
@@ -57,21 +63,20 @@ def main() -> None:
     arguments = parser.parse_args()
     host.enter(highvram=True, use_pytorch_cross_attention=True)
     with TemporaryDirectory() as folder:
-        store, seeds = Store(Path(folder)), range(arguments.first_seed, arguments.first_seed + arguments.films)
+        store = Store(Path(folder))
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.films)
         exact_errors, exact_jumps, _ = figures(store, seeds, 0)
         for threshold in arguments.thresholds:
             errors, jumps, steps = figures(store, seeds, threshold)
             name = f"EasyCache at {threshold:g} on the demo"
             state(f"{name}: steps run", f"{steps:.1f} of {defaults.STEPS}")
-            state(f"{name}: identity error over exact", estimate(ratio_of_means, exact_errors, errors), "1.05")
-            state(f"{name}: jump at joins over exact", estimate(ratio_of_means, exact_jumps, jumps), "1.05")
+            state(f"{name}: identity error over exact", estimate(ratio_of_means, exact_errors, errors))
+            state(f"{name}: jump at joins over exact", estimate(ratio_of_means, exact_jumps, jumps))
             size = Size.here()
             wide = stock_loaded(size.host_weights(), size.dtype)
-            ours, joint = (
-                chunk_seconds(on_host(size, wide, "cached"), steps),
-                chunk_seconds(on_host(size, wide, "joint")),
-            )
-            compare("A chunk at the real width with that many steps, against the joint pass", ours, joint, "2.5x")
+            ours = chunk_seconds(on_host(size, wide, "cached"), steps)
+            joint = chunk_seconds(on_host(size, wide, "joint"))
+            compare("A chunk at the real width with that many steps, against the joint pass", ours, joint)
 
 
 if __name__ == "__main__":

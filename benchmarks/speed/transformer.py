@@ -18,14 +18,18 @@ from fw_core.weave.layout import CHUNK_LATENTS
 from fw_core.weave.recipe import Attention
 
 _FRAMES = 24
-_STOCK_LATENTS, _STOCK_FRAMES = 33, 129
-_F1_LATENTS, _F1_FRAMES, _SIGLIP = 9, 36, (729, 1152)
+_STOCK_LATENTS = 33
+_STOCK_FRAMES = 129
+_F1_LATENTS = 9
+_F1_FRAMES = 36
+_SIGLIP = (729, 1152)
 _REFINER_BLOCKS = 2
 
 
 def operations(size: Size, queries: int, context: int = 0) -> float:
-    """For one chunk: each step has these picture tokens and the text, and the `context` passes once."""
-    width, blocks = size.architecture.width, size.architecture.double_blocks + size.architecture.single_blocks
+    """Counts a chunk's FLOPs. Each step has these picture tokens and the text, and the `context` passes once."""
+    width = size.architecture.width
+    blocks = size.architecture.double_blocks + size.architecture.single_blocks
 
     def a_block(queries: int, keys: int) -> int:
         return 24 * width**2 * queries + 4 * width * queries * keys
@@ -36,12 +40,14 @@ def operations(size: Size, queries: int, context: int = 0) -> float:
 
 
 def _f1_tokens(size: Size) -> int:
-    rows, columns = size.height // 16, size.width // 16
+    rows = size.height // 16
+    columns = size.width // 16
     pooled = ceil(rows / 2) * ceil(columns / 2) + 4 * ceil(rows / 4) * ceil(columns / 4)
     return (_F1_LATENTS + 2) * size.tokens + pooled + _SIGLIP[0]
 
 
 def measured(name: str, run: Run) -> float:
+    """The seconds of a chunk. On a GPU it also prints the peak memory."""
     if not torch.cuda.is_available():
         return chunk_seconds(run)
     torch.cuda.reset_peak_memory_stats()
@@ -51,19 +57,22 @@ def measured(name: str, run: Run) -> float:
 
 
 def in_the_host(size: Size) -> tuple[float, float, float]:
-    """Cached, joint and stock, on one model."""
-    model, text = stock_loaded(size.host_weights(), size.dtype), size.text()
+    """The seconds of 24 frames in the host, on one model: cached, joint, and stock HunyuanVideo."""
+    model = stock_loaded(size.host_weights(), size.dtype)
+    text = size.text()
 
     def stock(steps: int, on_step: OnStep) -> object:
         prompt = [[text.tokens, {"pooled_output": text.pooled, "guidance": defaults.GUIDANCE}]]
         return shared_sampler(model, steps)(prompt, prompt, {"samples": 0 * size.latents(_STOCK_LATENTS)}, 0, on_step)
 
-    cached, joint = (measured(f"nodes, {form}", on_host(size, model, form)) for form in ("cached", "joint"))
+    cached, joint = (
+        measured(f"nodes, {attention}", on_host(size, model, attention)) for attention in ("cached", "joint")
+    )
     return cached, joint, measured("stock at 129 frames", stock) * _FRAMES / _STOCK_FRAMES
 
 
 def in_diffusers(size: Size) -> tuple[float, float, float]:
-    """Cached, joint and FramePack-F1, which shares its blocks' weights with the other two."""
+    """The seconds of 24 frames on diffusers: cached, joint, and FramePack-F1 with the same blocks' weights."""
     sizes = size.architecture
     with torch.device("meta"):
         plain = build_transformer(sizes)
@@ -77,7 +86,8 @@ def in_diffusers(size: Size) -> tuple[float, float, float]:
     weights = size.filled(f1.state_dict())
     f1.load_state_dict(weights, assign=True)
     plain.load_state_dict({name: weights[name] for name in plain.state_dict()}, assign=True)
-    driver, text = DiffusersDriver(plain), size.text()
+    driver = DiffusersDriver(plain)
+    text = size.text()
 
     def ours(attention: Attention) -> Run:
         return lambda steps, on_step: DiffusersSampler(lambda: driver, "", steps, defaults.SHIFT)(
@@ -106,15 +116,17 @@ def in_diffusers(size: Size) -> tuple[float, float, float]:
             f1(**given)
             on_step(None)
 
-    cached, joint = (measured(f"command line, {form}", ours(form)) for form in ("cached", "joint"))
+    cached, joint = (measured(f"command line, {attention}", ours(attention)) for attention in ("cached", "joint"))
     return cached, joint, measured("FramePack-F1", framepack) * _FRAMES / _F1_FRAMES
 
 
 @torch.inference_mode()
 def main() -> None:
+    """Prints each comparison, with the ratio that a count of operations predicts."""
     host.enter(highvram=True, use_pytorch_cross_attention=True)
     size = Size.here()
-    chunk, context = CHUNK_LATENTS * size.tokens, size.denoiser("cached").context_length
+    chunk = CHUNK_LATENTS * size.tokens
+    context = size.denoiser("cached").context_length
     count = operations(size, chunk, context)
     by_count = {
         "joint": operations(size, chunk + context) / count,
@@ -122,19 +134,18 @@ def main() -> None:
         "f1": operations(size, _f1_tokens(size)) * _FRAMES / _F1_FRAMES / count,
     }
 
-    def target(peer: str, on_a_gpu: float) -> str:
-        least = on_a_gpu if size.device == "cuda" or peer == "joint" else 0.9 * by_count[peer]
-        return f"{least:.2f}x ({by_count[peer]:.2f}x by count)"
+    def row(work: str, ours: float, theirs: float, peer: str) -> None:
+        compare(f"{work} ({by_count[peer]:.2f}x by count)", ours, theirs)
 
     nodes, joint, stock = in_the_host(size)
-    compare("A chunk in the nodes, against the joint pass", nodes, joint, target("joint", 1.65))
-    compare("24 frames in the nodes, against stock HunyuanVideo", nodes, stock, target("stock", 2))
+    row("A chunk in the nodes, against the joint pass", nodes, joint, "joint")
+    row("24 frames in the nodes, against stock HunyuanVideo", nodes, stock, "stock")
     import_module("comfy.model_management").current_loaded_models.clear()
     gc.collect()
     headless, joint, f1 = in_diffusers(size)
-    compare("A chunk on the command line, against the joint pass", headless, joint, target("joint", 1.65))
-    compare("24 frames on the command line, against FramePack-F1", headless, f1, target("f1", 1.3))
-    compare("24 frames in the nodes, against FramePack-F1", nodes, f1, target("f1", 1.3))
+    row("A chunk on the command line, against the joint pass", headless, joint, "joint")
+    row("24 frames on the command line, against FramePack-F1", headless, f1, "f1")
+    row("24 frames in the nodes, against FramePack-F1", nodes, f1, "f1")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,10 @@ from threading import Event
 
 import pytest
 
-from benchmarks.table1 import METHODS, script_for, table
 from fw_core.script.formats.reading import read_script
 from fw_core.script.plan import Defaults
 from samples.queue_workflow import QueueError, queue, wait
+from tools.baselines import METHODS, script_for, table
 from tools.graphs import Graph
 from tools.stand_ins import Endpoint
 

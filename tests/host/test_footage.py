@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.footage import delta_e
 from fw_core.media import video
 from samples.queue_workflow import QueueError
 from tests.core.media.test_colour import COLOURS, write_hdr
 from tests.core.media.test_footage_sound import write
 from tests.core.media.test_sound import onsets, track
+from tools.footage_measures import delta_e
 from tools.graphs import Graph
 
 

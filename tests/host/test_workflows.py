@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.demo_consistency import Track
-from benchmarks.demo_probes import characters
 from fw_core.media import video
 from fw_core.media.pictures import open_picture
+from tools.demo_probes import characters
+from tools.demo_tracks import Track
 from tools.graphs import shipped
 from tools.paths import PACK
 

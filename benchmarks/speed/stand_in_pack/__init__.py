@@ -7,7 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_WIDTH, _HEIGHT, _FRAMES = 832, 480, 81
+_WIDTH = 832
+_HEIGHT = 480
+_FRAMES = 81
 
 
 def _latents(rng: torch.Generator) -> Tensor:
@@ -15,7 +17,7 @@ def _latents(rng: torch.Generator) -> Tensor:
 
 
 def _decoded(latents: Tensor) -> Tensor:
-    """Channels first in memory, as VAEs give them."""
+    """Frames [F, H, W, 3] from latents, with the channels first in memory as VAEs give them."""
     return F.interpolate(latents, (_FRAMES, _HEIGHT, _WIDTH), mode="trilinear")[0].permute(1, 2, 3, 0)
 
 
@@ -44,7 +46,10 @@ class _Backbone:
 
 
 class StandInModel:
-    RETURN_TYPES, FUNCTION = ("FW_MODEL",), "make"
+    """A node that gives the stand-in backbone as an FW_MODEL."""
+
+    RETURN_TYPES = ("FW_MODEL",)
+    FUNCTION = "make"
 
     @classmethod
     def INPUT_TYPES(cls) -> dict[str, Any]:
@@ -57,7 +62,10 @@ class StandInModel:
 
 
 class StandInClip:
-    RETURN_TYPES, FUNCTION = ("IMAGE",), "make"
+    """A node that gives one clip as an IMAGE batch."""
+
+    RETURN_TYPES = ("IMAGE",)
+    FUNCTION = "make"
 
     @classmethod
     def INPUT_TYPES(cls) -> dict[str, Any]:

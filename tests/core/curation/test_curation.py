@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from benchmarks.curation import pairwise_f1, random_scenes
 from fw_core.curation.cluster import group
 from fw_core.curation.encode import bucket, ticks
 from fw_core.curation.manifests import Part
 from fw_core.curation.pipeline import shares
 from tools.sample_videos import sample_video
+from tools.scene_scores import pairwise_f1, random_scenes
 from tools.stand_ins import Endpoint, agreeable, completion, write_demo_video
 
 

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import demo_probes
-from benchmarks.demo_consistency import Track, measure
 from fw_core.demo import backbone as demo
 from fw_core.demo import vocabulary
 from fw_core.demo.footage import shot_latents
@@ -16,6 +14,8 @@ from fw_core.retrieval.clip import load_clip
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
+from tools import demo_probes
+from tools.demo_tracks import Track, measure
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def test_each_cache_does_its_job_and_is_missed_without(backbone, store):
     results = measure(Model(backbone), store, load_clip(), range(2000, 2004))
     assert np.mean(results.colour_errors) <= np.mean(results.colour_errors_without) / 3
     assert max(results.joins.jump(1), results.joins.jump(4)) <= 1.3 < results.joins_without.jump(4)
-    assert np.mean(results.joins.stored_frames) >= 0.95 > np.mean(results.joins_without.stored_frames)
+    assert np.mean(results.joins.direction_kept) >= 0.95 > np.mean(results.joins_without.direction_kept)
     assert results.empty_frames == results.empty_caches == 0
 
 

@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from benchmarks.scene_rules import broken_rules
 from fw_core.evaluation import quality
 from fw_core.evaluation.consistency import Group, consistency, shortfalls
 from fw_core.evaluation.evaluate import Evaluator
@@ -29,6 +28,7 @@ from fw_core.vision.captioner import Captioner
 from tests.painter import Painter, direct, film_of
 from tools.paths import PACK
 from tools.sample_videos import sample_video
+from tools.scene_rules import broken_rules
 from tools.stand_ins import Endpoint, completion
 
 RABBIT = "a fat grey cartoon rabbit"

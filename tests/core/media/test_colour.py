@@ -10,13 +10,13 @@ import pytest
 from av.filter import Graph
 from PIL import Image, ImageCms
 
-from benchmarks.footage import combing, delta_e
 from fw_core.errors import FilmWeaverError
 from fw_core.media import video
 from fw_core.media.pictures import open_picture
 from fw_core.media.video_file import VideoFile
 from fw_core.store.footage import as_shot, store_file
 from tests.core.media.test_real_input import COLOURS
+from tools.footage_measures import combing, delta_e
 
 BT709_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
 BT709_TO_P3 = np.array([[0.82246, 0.17754, 0], [0.03319, 0.96681, 0], [0.01708, 0.07240, 0.91052]])

@@ -11,7 +11,6 @@ from av.stream import Disposition
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.footage import sharpest_bend
 from fw_core.export.delivery import Delivery
 from fw_core.export.joining import export, film_format
 from fw_core.export.soundtrack import without_clicks
@@ -19,6 +18,7 @@ from fw_core.media.sound import parted
 from fw_core.sampling.past import Past
 from fw_core.store.footage import as_shot, store_file, store_frames
 from tests.core.media.test_sound import onsets, track
+from tools.footage_measures import sharpest_bend
 
 
 def beeps(time):

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.footage import measures
 from fw_core.errors import FilmWeaverError
 from fw_core.export.joining import export
 from fw_core.media import video
 from fw_core.media.pictures import open_picture
 from fw_core.store.footage import as_shot, store_file
+from tools.footage_measures import measures
 from tools.paths import PACK
 
 COLOURS = np.array(

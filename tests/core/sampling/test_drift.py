@@ -6,8 +6,6 @@ import torch.nn.functional as F
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.drift import CHUNK, ERRORS, GRAIN, at_joins, clips, flash, no_error, sunset
-from benchmarks.replay import Replay, delta_e
 from fw_core.film.caches import TemporalCache
 from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import Decoded, Model
@@ -19,6 +17,8 @@ from fw_core.script.production import Production
 from fw_core.script.running import run
 from fw_core.store.store import look_key
 from fw_core.weave.backbone import describe
+from tools.colour_errors import CHUNK, ERRORS, GRAIN, at_joins, clips, flash, no_error, sunset
+from tools.replay import Replay, delta_e
 
 
 @pytest.fixture(scope="module")

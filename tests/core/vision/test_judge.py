@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.faults import CHUNK, read, stored_shot
 from fw_core.evaluation.evaluate import Evaluator
 from fw_core.evaluation.finders import LocalFinder
 from fw_core.film.film import Film, KeyedShot
@@ -22,6 +21,7 @@ from fw_core.vision.faults import Fault, Kind
 from fw_core.vision.judge import Judge, judge
 from tests.painter import ColourClip, Painter, direct, production
 from tools.paths import PACK
+from tools.stored_shots import CHUNK, read, stored_shot
 
 FORM = Format(64, 48, Fraction(16))
 FRAMES = 3 * CHUNK

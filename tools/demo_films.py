@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from random import Random
 
 TEST_SEEDS = range(500_000, 500_100)
-SHAPES, FRAMINGS, MOTIONS = ("ball", "box", "cone"), ("Wide shot", "Close-up"), ("circles", "paces", "bobs")
+SHAPES = ("ball", "box", "cone")
+FRAMINGS = ("Wide shot", "Close-up")
+MOTIONS = ("circles", "paces", "bobs")
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,17 @@ class Setup:
 
     @property
     def prompt(self) -> str:
+        """The shot's prompt: its framing, then its cast and their motion."""
         verb = self.motion if len(self.cast) == 1 else self.motion.removesuffix("s")
-        return f"{self.framing}. {' and '.join(f'a {shape}' for shape in self.cast).capitalize()} {verb}."
+        subjects = " and ".join(f"a {shape}" for shape in self.cast)
+        return f"{self.framing}. {subjects.capitalize()} {verb}."
 
 
 def film(seed: int, shots: int = 5) -> list[Setup]:
-    """Two characters are brought in one at a time. Then each run of three shots has each alone, and both."""
+    """Draws the shots of one test film.
+
+    Two characters are brought in one at a time. Then each run of three shots has each alone, and both.
+    """
     rng = Random(seed)
     first, second = rng.sample(SHAPES, 2)
     casts: list[tuple[str, ...]] = [(first,), (second,)]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from fw_core.script.plan import Plan
 
-SHOTS, MAX_CHARACTERS = 5, 3
+SHOTS = 5
+MAX_CHARACTERS = 3
 _PRONOUN = re.compile(r"\b(he|she|they|him|her|them|his|hers|their)\b", re.I)
 _NAME = re.compile(r"(?<![.!?] )(?<!^)\b[A-Z][a-z]+")  # a capital inside a sentence
 _MUST_GIVE = {
@@ -16,7 +17,7 @@ _MUST_GIVE = {
 
 
 def broken_rules(plan: Plan) -> Iterator[str]:
-    """Shots count from 0, as they do in the format."""
+    """Yields a sentence for each rule that a scene breaks. Shots count from 0, as they do in the format."""
     if len(plan.shots) != SHOTS:
         yield f"It has {len(plan.shots)} shots, and not {SHOTS}."
     if len(plan.cast) > MAX_CHARACTERS:

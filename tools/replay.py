@@ -39,10 +39,10 @@ def _features(colours: Tensor) -> Tensor:
     return torch.cat([torch.ones_like(colours[:, :1]), colours - 0.5, 0.1 * bumps], 1).double()
 
 
-def _in_look_of(given: Tensor, footage: Tensor) -> Tensor:
+def _in_colours_of(given: Tensor, footage: Tensor) -> Tensor:
     """The footage, in the colours that its first frames have in `given`."""
     own = footage[: len(given)].reshape(-1, 3)
-    stride = len(own) // 4000 | 1
+    stride = len(own) // 4000 | 1  # odd, so that the samples do not line up in columns
     features = _features(own[::stride])
     shifts = (given.reshape(-1, 3) - own)[::stride].double()
     ridge = 1e-6 * len(features) * torch.eye(features.shape[1])
@@ -55,7 +55,7 @@ def _in_look_of(given: Tensor, footage: Tensor) -> Tensor:
 
 @dataclass
 class Replay:
-    """Each chunk but the first has the `error`. `grain` is the deviation of noise on the overlap as it is decoded."""
+    """A `Backbone` whose chunks but the first have the `error`. `grain` is the deviation of noise on the overlap."""
 
     footage: Tensor
     error: Error
@@ -87,9 +87,9 @@ class Replay:
             return {"video": self.footage[: job.frames]}
         latents = next(job.past.latents(), None) if self.from_latents else None
         given = latents["video"][-self.overlap :] if latents else job.past.pictures(self.overlap)
-        clip = _in_look_of(given, self.footage[job.past_frames - self.overlap : job.past_frames + job.frames])
+        frames = _in_colours_of(given, self.footage[job.past_frames - self.overlap : job.past_frames + job.frames])
         places = torch.arange(-self.overlap, job.frames).view(-1, 1, 1, 1)
-        return {"video": self.error(clip, places).clamp(0, 1)}
+        return {"video": self.error(frames, places).clamp(0, 1)}
 
     def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
         overlap, frames = latents["video"].clone().tensor_split([-job.frames])
