@@ -34,6 +34,7 @@ class Widened(WeaveBackbone):
     """The demo with its squares stretched as they are decoded, so that all that follows is at the full size."""
 
     def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        """Decodes a chunk, and stretches it to `WIDTH` by `HEIGHT`."""
         frames = super().decode(job, latents).frames.permute(0, 3, 1, 2)
         return Decoded(F.interpolate(frames, (HEIGHT, WIDTH), mode="bilinear").permute(0, 2, 3, 1))
 

@@ -72,17 +72,21 @@ class Replay:
 
     @property
     def description(self) -> Description:
+        """A model of the footage's size that takes no references."""
         height, width = self.footage.shape[1:3]
         return Description("the replay", Format(width, height, FPS), 1, 0, 1, "pictures")
 
     def chunk_frames(self, past_frames: int, references: int) -> range:
+        """One length only: a whole chunk, or what is left of the footage."""
         frames = min(self.chunk, len(self.footage) - past_frames)
         return range(frames, frames + 1)
 
     def notices(self, prompt: str) -> list[str]:
+        """None, as the prompt is not read."""
         return []
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
+        """The next frames with their overlap, in the past's colours and with the error. Its latents are pictures."""
         if job.past is None:
             return {"video": self.footage[: job.frames]}
         latents = next(job.past.latents(), None) if self.from_latents else None
@@ -92,6 +96,7 @@ class Replay:
         return {"video": self.error(frames, places).clamp(0, 1)}
 
     def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        """Parts the overlap from the new frames, and adds the grain to it."""
         overlap, frames = latents["video"].clone().tensor_split([-job.frames])
         return Decoded(frames, overlap=overlap + self.grain * torch.randn(overlap.shape, generator=job.rng))
 

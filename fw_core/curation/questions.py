@@ -46,16 +46,16 @@ class _Answer(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
 
-class Count(_Answer):
+class Count(_Answer):  # to `count_people`
     people: Annotated[int, Field(ge=0)]
 
 
-class Captions(_Answer):
+class Captions(_Answer):  # to `caption_group`
     characters: Annotated[list[str], Field(max_length=_MAX_CHARACTERS)]
     captions: list[str]
 
 
-class Check(_Answer):
+class Check(_Answer):  # to `check_caption`
     verdict: Literal["accurate", "refined", "unusable"]
     caption: str
 

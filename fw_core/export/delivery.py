@@ -31,9 +31,8 @@ class Delivery:
     def notices(self, video_format: Format) -> list[str]:
         """A line for each file that was asked for and cannot be written in this format."""
         if self.timeline and not edl_rate(video_format.fps):
-            return [
-                f"There is no EDL, as timecode has no {float(video_format.fps):.5g} fps. For one, export at 24, 25 or 30."
-            ]
+            rate = float(video_format.fps)
+            return [f"There is no EDL, as timecode has no {rate:.5g} fps. For one, export at 24, 25 or 30."]
         return []
 
     def write(

@@ -56,6 +56,7 @@ class StandInModel:
         return {}
 
     def make(self) -> tuple[Any]:
+        """Runs the node."""
         from fw_core.sampling.backbone import Model
 
         return (Model(_Backbone()),)
@@ -72,6 +73,7 @@ class StandInClip:
         return {"required": {"seed": ("INT", {})}}
 
     def make(self, seed: int) -> tuple[Tensor]:
+        """Runs the node."""
         return (_decoded(_latents(torch.Generator().manual_seed(seed))),)
 
 

@@ -100,7 +100,7 @@ class Base:
         self.dtype = torch.float32 if self.device.type == "cpu" else torch.bfloat16
 
     def _load(self, loader: Callable[..., Any], **options: Any) -> Any:
-        advice = "Name a HunyuanVideo repository or folder in diffusers' form, and check the connection."
+        advice = "Name a diffusers HunyuanVideo repository or folder, and check the connection."
         with fetching(f"The base, {self.name}, could not be loaded", advice):
             return loader(self.name, **options)
 
