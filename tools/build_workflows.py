@@ -16,10 +16,11 @@ from PIL import Image
 from playwright.sync_api import Page
 
 from fw_core.demo.vocabulary import UNSAID
-from fw_core.demo.world import Scenes, Takes, filmed
+from fw_core.demo.world import Scenes, Takes
 from fw_core.media import video
 from fw_core.media.pictures import Picture
 from tools.comfyui import Server, frontend, model_links, open_workflow, press_run
+from tools.demo_pictures import filmed
 from tools.paths import NO_COMFYUI, PACK, find_comfyui
 
 WORKFLOWS, IMAGES = PACK / "workflows", PACK / "docs" / "images"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from fw_core.demo.vocabulary import UNSAID
-from fw_core.demo.world import Scenes, Takes, filmed
+from fw_core.demo.world import Scenes, Takes
 from fw_core.evaluation.finders import Box
 from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.media.pictures import Picture
@@ -19,6 +19,7 @@ from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 from tools.demo_films import FRAMINGS, MOTIONS, SHAPES, Setup, film
+from tools.demo_pictures import filmed
 
 SIZE = 128
 BRIGHT = 160  # no sky or hill reaches this in any channel

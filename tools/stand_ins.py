@@ -10,9 +10,10 @@ from typing import Any
 
 import torch
 
-from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
+from fw_core.demo.world import Scenes, Takes, draw_casts
 from fw_core.media import video
 from fw_core.media.pictures import Picture
+from tools.demo_pictures import filmed
 
 Reply = tuple[int, Any]  # a status, and a JSON body
 

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 
 from benchmarks.speed.rows import compare, seconds, state
 from fw_core.demo.headless import headless_demo
-from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
+from fw_core.demo.world import Scenes, Takes, draw_casts
 from fw_core.export.joining import export
 from fw_core.film.film import Film, KeyedShot
 from fw_core.film.shot import Chunk, Format, Shot
@@ -27,6 +27,7 @@ from fw_core.script.running import run
 from fw_core.store.digest import digest
 from fw_core.store.store import Store
 from tools.demo_films import film
+from tools.demo_pictures import filmed
 
 _SIDE = 480
 

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from fw_core.demo.vocabulary import FRAMINGS, HUES, MOTIONS, SHAPES, UNSAID
-from fw_core.media.pictures import Picture, from_floats
 
 LOOP_FRAMES = 80
 EASE_FRAMES = 24
@@ -153,9 +152,3 @@ def paint(fields: Tensor, palette: Tensor) -> Tensor:
     dusk = torch.linspace(0.65, 1.05, fields.shape[-1], device=fields.device)[:, None]
     face = torch.lerp(torch.lerp(second, first, left), fields.new_tensor(_EYE_COLOUR), eyes)
     return torch.lerp(torch.lerp(sky * dusk, ground, hill), face, body)
-
-
-def filmed(scene: Scenes, take: Takes, frames: int, size: int) -> list[Picture]:
-    """The first frames of one take."""
-    pictures = paint(distances(take, torch.arange(float(frames)), size)[0], scene.palette(take)[0])
-    return list(map(from_floats, pictures.permute(0, 2, 3, 1)))

@@ -8,13 +8,14 @@ from fw_core.demo import backbone as demo
 from fw_core.demo import vocabulary
 from fw_core.demo.footage import shot_latents
 from fw_core.demo.headless import headless_demo
-from fw_core.demo.world import Scenes, Takes, filmed
+from fw_core.demo.world import Scenes, Takes
 from fw_core.media.pictures import to_floats
 from fw_core.retrieval.clip import load_clip
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
 from tools import demo_probes
+from tools.demo_pictures import filmed
 from tools.demo_tracks import Track, measure
 
 

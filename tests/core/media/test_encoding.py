@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from fw_core.demo.world import Scenes, Takes, draw_casts, filmed
+from fw_core.demo.world import Scenes, Takes, draw_casts
 from fw_core.export.joining import film_format
 from fw_core.film.shot import Format, Shot
 from fw_core.media import video
+from tools.demo_pictures import filmed
 
 
 def test_the_same_frames_always_encode_to_the_same_mp4(tmp_path):
