@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from benchmarks.scene_rules import broken_rules
 from fw_core.evaluation import quality
 from fw_core.evaluation.consistency import Group, consistency, shortfalls
 from fw_core.evaluation.evaluate import Evaluator
@@ -29,6 +28,7 @@ from fw_core.vision.captioner import Captioner
 from tests.painter import Painter, direct, film_of
 from tools.paths import PACK
 from tools.sample_videos import sample_video
+from tools.scene_rules import broken_rules
 from tools.stand_ins import Endpoint, completion
 
 RABBIT = "a fat grey cartoon rabbit"
@@ -54,6 +54,16 @@ def test_the_odd_shot_falls_shortest_and_of_two_neither_does():
 def test_the_two_aesthetic_scales_are_the_head_on_raw_and_on_unit_embeddings():
     head = torch.tensor([[2.0, -1.0]]), torch.tensor([3.5])
     assert quality.aesthetic_scores(torch.tensor([[3.0, 4.0], [0.0, 2.0]]), head) == pytest.approx((3.5, 3.2))
+
+
+def test_the_aesthetic_head_is_read_by_its_tensors_names(tmp_path):
+    weight, bias = torch.arange(768.0)[None], torch.tensor([4.0])
+    torch.save({"bias": bias, "weight": weight, "scale": torch.tensor([9.0])}, tmp_path / "head.pth")
+    torch.testing.assert_close(quality.load_head(tmp_path / "head.pth"), (weight, bias))
+    for other in ({"gain": weight, "offset": bias}, {"weight": weight[:, :512].clone(), "bias": bias}):
+        torch.save(other, tmp_path / "other.pth")
+        with pytest.raises(ValueError, match="not LAION's linear head"):
+            quality.load_head(tmp_path / "other.pth")
 
 
 def test_aesthetics_of_real_footage_is_what_open_clips_own_preprocessing_gives():
