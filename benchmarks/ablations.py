@@ -38,7 +38,7 @@ Seen = list[list[Character]]  # in some frames of one shot
 class ShapeFinder:
     name = "bright pixels"
 
-    def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
+    def __call__(self, store: Store, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
         boxes = {f"a {character.shape}": character.box for character in characters(picture)}
         return list(map(boxes.get, descriptions))
 

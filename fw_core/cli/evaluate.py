@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
         load_head(arguments.aesthetic_head)
     plans = _plans(arguments) if arguments.script else []
     captioner = named_captioner(arguments.endpoint, arguments.captioner, report.parent / "replies")
-    finder = EndpointFinder(captioner) if captioner else LocalFinder()
+    finder = EndpointFinder(captioner) if captioner else LocalFinder(arguments.finder_models)
     evaluator = Evaluator(load_clip(arguments.clip or DEFAULT_CLIP), finder, arguments.aesthetic_head)
     if plans:
         results = [_other(evaluator, folder, plan) for folder, plan in zip(folders, plans, strict=True)]

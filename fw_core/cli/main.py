@@ -16,7 +16,7 @@ from fw_core.curation.stages import SIMILARITY, STAGES
 from fw_core.errors import FilmWeaverError
 from fw_core.weave.hunyuan.defaults import BASE
 
-_CLI_EXTRA = ("accelerate", "av", "blake3", "diffusers", "einops", "pydantic", "pydantic_core", "transformers", "yaml")
+_CLI_EXTRA = "accelerate av blake3 diffusers einops pydantic pydantic_core scipy transformers yaml".split()
 _NO_MEMORY = re.compile("out of memory|can.t allocate memory|not enough memory")  # as torch words it
 
 
@@ -63,6 +63,9 @@ def _parser() -> ArgumentParser:
     retrieve.add_argument("images", type=Path, nargs="+", metavar="image", help="the candidates, earliest first")
     retrieve.add_argument("--strategy", default="coverage", choices=("coverage", "top_k"), help="default: coverage")
     retrieve.add_argument("-k", "--k", type=int, default=3, help="the most to pick (default: 3)")
+    add = retrieve.add_argument
+    add("--member", action="append", default=[], metavar="DESCRIPTION", help="pick a view of them first; repeatable")
+    add("--out", type=Path, metavar="DIR", help="write each member's cut-out here, and keep the work for a rerun")
 
     curate = verb("curate", "Make a training dataset from video, or carry on one that was stopped.")
     add = curate.add_argument
@@ -86,6 +89,9 @@ def _parser() -> ArgumentParser:
         add = looking.add_argument
         add("--endpoint", metavar="URL", help="an OpenAI-compatible API to send frames to, with $FILMWEAVER_API_KEY")
         add("--captioner", metavar="MODEL", help="the name of the vision model there")
+
+    for finding in (retrieve, evaluate):
+        finding.add_argument("--finder-models", type=Path, metavar="DIR", help="holds the models that find the cast")
 
     for searching in (render, plan, retrieve, curate, evaluate):
         searching.add_argument("--clip", help="an open_clip folder, or hf-hub:NAME (default: OpenAI's ViT-B/32)")

@@ -132,7 +132,7 @@ class Evaluator:
         for frame in sorted({(role.start + role.stop) // 2 for role in first.values()}):
             present = [text for text, role in first.items() if (role.start + role.stop) // 2 == frame][::-1]
             picture = next(store.frames(keyed.shot, min(frame, keyed.shot.frames - 1)))
-            for text, box in zip(present, self.finder(picture, present), strict=True):
+            for text, box in zip(present, self.finder(store, picture, present), strict=True):
                 crop = None if box is None else _cropped(picture, box)
                 yield text, None if crop is None else Crop(number, inline(crop), self.clip.embed_pictures(crop))
 

@@ -1,23 +1,22 @@
 """Where each character is in a picture: from a vision endpoint, as in the paper, or from a local detector."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from io import BytesIO
-from typing import Annotated, Any, Protocol
+from pathlib import Path
+from typing import Annotated, Protocol
 
-import torch
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
-from fw_core.downloads import fetching
 from fw_core.errors import FilmWeaverError
 from fw_core.media.pictures import Picture
+from fw_core.store.store import Store
 from fw_core.vision.captioner import Captioner, Unanswered
+from fw_core.vision.detector import DETECTOR
+from fw_core.vision.matcher import MATCHER
+from fw_core.vision.subjects import Subject, SubjectFinder
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, from 0 to 1
-DETECTOR = "google/owlvit-base-patch32"
-_MIN_SCORE = 0.02  # long descriptions score low even where they fit
-_SAME_BOX = 0.5  # intersection over union
 _SIDE = 768
 _QUESTION = (
     "Find this character in the picture: {description}. If they are there, give the box around them as "
@@ -30,7 +29,7 @@ class Finder(Protocol):
     @property
     def name(self) -> str: ...
 
-    def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]: ...
+    def __call__(self, store: Store, picture: Picture, descriptions: Sequence[str]) -> Sequence[Box | None]: ...
 
 
 class _Found(BaseModel):
@@ -48,7 +47,7 @@ class EndpointFinder:
     def __init__(self, captioner: Captioner) -> None:
         self._captioner, self.name = captioner, captioner.model
 
-    def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
+    def __call__(self, store: Store, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
         image, file = Image.fromarray(picture), BytesIO()
         image.thumbnail((_SIDE, _SIDE))
         image.save(file, "JPEG", quality=90)
@@ -60,39 +59,16 @@ class EndpointFinder:
         return [(box[1] / 1000, box[0] / 1000, box[3] / 1000, box[2] / 1000) if box else None for box in boxes]
 
 
-def assigned(scores: torch.Tensor, boxes: torch.Tensor) -> list[Box | None]:
-    """From scores [boxes, characters]. The surest goes first, and no two characters get one box."""
-    from torchvision.ops import box_iou
-
-    scores, found = scores.clone(), list[Box | None]([None] * scores.shape[1])
-    while scores.max() >= _MIN_SCORE:
-        box, character = divmod(int(scores.argmax()), scores.shape[1])
-        left, top, right, bottom = boxes[box].clamp(0, 1).tolist()
-        found[character] = left, top, right, bottom
-        scores[:, character] = scores[box_iou(boxes, boxes[box, None])[:, 0] > _SAME_BOX] = 0
-    return found
-
-
 class LocalFinder:
-    """OWL-ViT, on the CPU. It reads the first 16 tokens of a description."""
+    """The finder of the cast's references, on the CPU. `models_folder` may hold its models."""
 
-    name = DETECTOR
+    name = f"{DETECTOR.repository} and {MATCHER.repository}"
 
-    @cached_property
-    def _parts(self) -> tuple[Any, Any]:
-        from transformers import OwlViTForObjectDetection, OwlViTProcessor
+    def __init__(self, models_folder: Path | None = None) -> None:
+        self._models_folder = models_folder
+        self._finder: SubjectFinder | None = None
 
-        with fetching(f"The detector, {DETECTOR}, could not be downloaded", "Check the connection."):
-            model = OwlViTForObjectDetection.from_pretrained(DETECTOR, use_safetensors=True)
-            return model.eval(), OwlViTProcessor.from_pretrained(DETECTOR)
-
-    @torch.inference_mode()
-    def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
-        from torchvision.ops import box_convert
-
-        model, processor = self._parts
-        inputs = processor(
-            text=[list(descriptions)], images=Image.fromarray(picture), truncation=True, return_tensors="pt"
-        )
-        output = model(**inputs)
-        return assigned(output.logits[0].sigmoid(), box_convert(output.pred_boxes[0], "cxcywh", "xyxy"))
+    def __call__(self, store: Store, picture: Picture, descriptions: Sequence[str]) -> Sequence[Box | None]:
+        if self._finder is None or self._finder.store is not store:
+            self._finder = SubjectFinder(store, self._models_folder)
+        return self._finder.boxes(list(map(Subject, descriptions)), store.put_image(picture))

@@ -16,7 +16,7 @@ from benchmarks.scene_rules import broken_rules
 from fw_core.evaluation import quality
 from fw_core.evaluation.consistency import Group, consistency, shortfalls
 from fw_core.evaluation.evaluate import Evaluator
-from fw_core.evaluation.finders import EndpointFinder, assigned
+from fw_core.evaluation.finders import EndpointFinder
 from fw_core.film.film import Film, Role
 from fw_core.media import video
 from fw_core.media.pictures import cover
@@ -82,12 +82,6 @@ def test_the_inception_score_of_known_classes():
     # Each frame is 90% sure of one of two classes, which are equally common.
     assert quality.inception_score(pictures, Sure()) == pytest.approx(exp(0.9 * log(1.8) + 0.1 * log(0.2)), rel=0.02)
     assert torch.get_rng_state().equal(state)
-
-
-def test_no_two_characters_get_one_box_and_a_poor_match_gets_none():
-    boxes = torch.tensor([[0, 0, 0.5, 1], [0, 0, 0.45, 1], [0.5, 0, 1, 1]])
-    scores = torch.tensor([[0.9, 0.5, 0.001], [0.1, 0.6, 0.001], [0.1, 0.3, 0.001]])
-    assert assigned(scores, boxes) == [(0, 0, 0.5, 1), (0.5, 0, 1, 1), None]
 
 
 def test_on_real_footage_the_scores_are_clips_own_and_fall_when_a_shot_is_swapped(store, tmp_path):
