@@ -14,7 +14,8 @@ _LARGE_ENOUGH = 0.45  # a face's height over the picture's shorter side; a large
 _FULL_FACE = 0.8  # its width over its height, which falls as it turns away
 _PROFILE = 0.8  # how far a nose is from the middle of a face in profile, where 1 is the edge
 _MAX_NOSE = 0.3  # of a face's area
-_NO_FACE = 0.02  # stands for the face's score where none was found
+_NO_FACE = 0.01  # what is left of the score of a figure in which no face was found
+_AT_EDGE = 0.02  # of the picture
 _MEASURE_SIDE = 96
 
 
@@ -24,6 +25,10 @@ def _sharpness(crop: Picture) -> float:
     grey = np.asarray(image, np.float32)
     detail = np.diff(grey, 2, axis=0).std() + np.diff(grey, 2, axis=1).std()
     return float((detail + 0.1) / (grey.std() + 10))
+
+
+def _sides_cut_off(box: Box) -> int:
+    return sum(gap < _AT_EDGE for gap in (box.left, box.top, 1 - box.right, 1 - box.bottom))
 
 
 def _facing(face: Box, noses: Sequence[Box]) -> float:
@@ -36,12 +41,13 @@ def _facing(face: Box, noses: Sequence[Box]) -> float:
 def clarity(picture: Picture, figure: Figure, noses: Sequence[Box]) -> float:
     """A score that rises by 1 when the face's width, its sharpness, or the detector's trust in it doubles.
 
-    `noses` are all that were detected in the picture, the surest first. With no face, the whole box is measured.
+    `noses` are all that were detected in the picture, the surest first. With no face, the whole box is measured,
+    and each side of it that the picture's edge cuts off costs 1.
     """
     crop = picture[(figure.face or figure.box).slices(picture.shape)]
     height, width = crop.shape[:2]
     side = min(picture.shape[:2])
     if figure.face is None:
-        return log2(min(height, width) / side * _LARGE_ENOUGH * _NO_FACE * _sharpness(crop))
+        return log2(min(height, width) / side * _NO_FACE * _sharpness(crop)) - _sides_cut_off(figure.box)
     size = min(height / side, _LARGE_ENOUGH) * min(width / height, _FULL_FACE)
     return log2(size * figure.face_score * _facing(figure.face, noses) * _sharpness(crop))

@@ -5,7 +5,8 @@ from torch import Tensor
 
 MIN_FIT = -7.0  # the matcher's log odds, below which a crop is not of that description
 _SAME_VIEW = 0.93  # the cosine between two crops of one subject, framed alike
-_OTHER_VIEW = 0.75  # below this cosine, two crops are of different subjects
+_OTHER_VIEW = 0.75  # and between two that are framed differently
+_AS_WELL = 2.0  # a difference of log odds that a change of view alone can make
 
 
 def assigned(fits: Tensor) -> list[int | None]:
@@ -37,7 +38,7 @@ def crops_of_first(fits: Tensor, embeddings: Tensor, images: list[str]) -> list[
 
     `fits` are [crops, descriptions], `embeddings` [crops, D], and `images` names the picture of each crop. Every
     description is first given one group of crops. A group that is left over joins the first description's if it fits
-    that one best and looks like its group.
+    that one best, and either looks like its group or fits about as well.
     """
     groups = _groups(embeddings, images)
     group_fits = torch.stack([fits[group].amax(0) for group in groups])
@@ -50,6 +51,8 @@ def crops_of_first(fits: Tensor, embeddings: Tensor, images: list[str]) -> list[
         if index == own or index in taken or any(images[crop] in own_images for crop in group):
             continue
         fits_best = group_fits[index].argmax() == 0 and group_fits[index, 0] > MIN_FIT
-        if fits_best and (embeddings[group] @ embeddings[groups[own]].T).max() >= _OTHER_VIEW:
+        fits_as_well = group_fits[index, 0] >= group_fits[own, 0] - _AS_WELL
+        looks_alike = (embeddings[group] @ embeddings[groups[own]].T).max() >= _OTHER_VIEW
+        if fits_best and (fits_as_well or looks_alike):
             crops += group
     return sorted(crops)

@@ -29,6 +29,7 @@ _ANY_CHARACTER = ("a person", "an animal")
 _MIN_BODY_SCORE = 0.05
 _MIN_FACE_SCORE = 0.1
 _MIN_NOSE_SCORE = 0.02
+_PLACE_ALLOWANCE = 3.0  # in the matcher's log odds, which the people in a frame lower for its setting
 _CLARITY_WEIGHT = 2.0  # in the matcher's log odds
 _MAX_TRIES = 3  # the views that are outlined before the best one is cropped
 _NEARLY_AS_GOOD = 3.5  # the merit that is given up, at most, for a view with a clean mask
@@ -163,6 +164,8 @@ class SubjectFinder:
             return []
         embeddings = self._embeddings(sightings)
         fits = self._matcher.fits(embeddings, [member.description for member in cast])
+        if cast[0].kind == "place":
+            fits += _PLACE_ALLOWANCE
         indices = crops_of_first(fits, embeddings, [sighting.image for sighting in sightings])
         own = [sightings[index] for index in indices]
         merits, order = self._merits(own, fits[indices, 0]).sort(descending=True, stable=True)
