@@ -41,7 +41,7 @@ class ShapeFinder:
 
     name = "bright pixels"
 
-    def __call__(self, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
+    def __call__(self, store: Store, picture: Picture, descriptions: Sequence[str]) -> list[Box | None]:
         boxes = {f"a {character.shape}": character.box for character in characters(picture)}
         return list(map(boxes.get, descriptions))
 

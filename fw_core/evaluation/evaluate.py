@@ -149,7 +149,7 @@ class Evaluator:
         for frame in sorted(set(middles.values())):
             descriptions = [description for description, middle in middles.items() if middle == frame]
             picture = next(store.frames(keyed.shot, min(frame, keyed.shot.frames - 1)))
-            for description, box in zip(descriptions, self.finder(picture, descriptions), strict=True):
+            for description, box in zip(descriptions, self.finder(store, picture, descriptions), strict=True):
                 if box is None:
                     yield description, None
                 else:
