@@ -10,6 +10,7 @@ from fw_core.film.footage import Still
 from fw_core.film.shot import Shot
 from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.subjects import shot_prompts
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
@@ -59,7 +60,9 @@ class Studio:
             beat = Beat(setup.prompt, setup.prompt, SECONDS, setup.cast, f"{setup.framing}. {setup.motion}.")
             return shot_cache(casting.slots(beat, cast, [], KEYFRAMES))
         strategy = self.method.keyframes
-        return retrieve(self.embeddings, made.keyframes, setup.prompt, KEYFRAMES, strategy).cache if strategy else None
+        if strategy is None:
+            return None
+        return retrieve(self.embeddings, made.keyframes, setup.prompt, KEYFRAMES, strategy, shot_prompts(made)).cache
 
     def _shot(self, made: Film, setup: Setup, cache: ShotCache | None, seed: int) -> Shot:
         start = None

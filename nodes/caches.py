@@ -12,6 +12,7 @@ from fw_core.film.footage import Still
 from fw_core.film.shot import Shot
 from fw_core.media.pictures import cut_out, from_floats
 from fw_core.retrieval.ranking import STRATEGIES, Embeddings, retrieve
+from fw_core.retrieval.subjects import shot_prompts
 from fw_core.words import counted
 
 from . import edges
@@ -57,11 +58,13 @@ class FWShotCacheRetrieve(StoreNode):
     @classmethod
     def execute(cls, film: Film, prompt: str, k: int, strategy: str, clip_model: str) -> io.NodeOutput:
         store, keyframes = open_store(), edges.wired("film", film, Film).keyframes
-        found = retrieve(Embeddings(store, load_chosen(clip_model), ProgressBar()), keyframes, prompt, k, strategy)
+        embeddings = Embeddings(store, load_chosen(clip_model), ProgressBar())
+        found = retrieve(embeddings, keyframes, prompt, k, strategy, shot_prompts(film))
         picks = [picture(store, pick.keyframe, score=round(pick.score, 4), query=pick.query) for pick in found.picks]
         lines = [f"Picked {len(picks)} of {counted(len(keyframes), 'keyframe')}"]
         lines += dict.fromkeys(f"Shot {pick.keyframe.shot} for \u201c{pick.query}\u201d" for pick in found.picks)
         notices = [] if picks else ["No keyframe is related to the prompt, so the cache is empty."]
+        notices = [found.notice] if found.notice else notices
         return io.NodeOutput(found.cache, prompt, ui=report(lines, notices=notices, pictures=picks))
 
 

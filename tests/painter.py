@@ -52,6 +52,7 @@ class ColourClip:
     """A picture is its mean colour, and a text the colours that it names."""
 
     identity = digest("colours")
+    multilingual = False
 
     def embed_pictures(self, *pictures):
         return F.normalize(torch.tensor([[*one.mean((0, 1)) / 255 - 0.15, 2.0] for one in pictures]).float())

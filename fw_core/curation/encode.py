@@ -128,9 +128,12 @@ class Encoder:
                 counts.append((file.get_slice("latents").get_shape()[1], len(images)))
             sources |= {Keyframe(image, job.shot): (job.key, index) for index, image in enumerate(images)}
         embeddings = Embeddings(self.store, self.clip)
+        by_shot = {shot: " ".join(job.caption for job in jobs) for shot, jobs in groupby(scene, lambda job: job.shot)}
         for job, (latents, stills) in zip(scene, counts, strict=True):
             others = [keyframe for keyframe in sources if keyframe.shot != job.shot]
-            picks = [sources[pick.keyframe] for pick in retrieve(embeddings, others, job.caption, KEYFRAMES).picks]
+            captions = {shot: text for shot, text in by_shot.items() if shot != job.shot}
+            found = retrieve(embeddings, others, job.caption, KEYFRAMES, prompts=captions)
+            picks = [sources[pick.keyframe] for pick in found.picks]
             yield Example(
                 key=job.key, scene=job.scene, caption=job.caption, latents=latents, keyframes=stills, shot_cache=picks
             )

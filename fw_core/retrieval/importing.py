@@ -1,4 +1,4 @@
-"""Footage parted at its cuts into shots, each with its keyframes."""
+"""Splitting footage at its cuts into shots, each with its keyframes."""
 
 from collections.abc import Iterator
 from dataclasses import astuple
@@ -19,7 +19,7 @@ from fw_core.store.store import Store, Tensors
 
 
 def _survey(file: VideoFile, source: Footage, progress: Progress) -> Tensors:
-    """The shots' `bounds`, the frame numbers of all their `keyframes`, and the `counts` of those in each shot.
+    """Finds the shots' `bounds`, the frame numbers of all their `keyframes`, and the `counts` of those in each.
 
     Decoding takes most of the time, so one pass over small frames finds them all.
     """
@@ -33,17 +33,17 @@ def _survey(file: VideoFile, source: Footage, progress: Progress) -> Tensors:
             yield picture
 
     bounds = splitting.shot_bounds(measured(), fps)
-    chosen = [
-        start
-        + torch.tensor(keyframes.numbers_of_measured(measures[start : stop : keyframes.STRIDE], stop - start, fps))
-        for start, stop in pairwise(bounds)
-    ]
+    chosen = []
+    for start, stop in pairwise(bounds):
+        in_shot = measures[start : stop : keyframes.STRIDE]
+        numbers = keyframes.frame_numbers_from_measures(in_shot, stop - start, fps)
+        chosen.append(start + torch.tensor(numbers))
     counts = [len(numbers) for numbers in chosen]
     return {"bounds": torch.tensor(bounds), "keyframes": torch.cat(chosen), "counts": torch.tensor(counts)}
 
 
 def split_footage(store: Store, source: Footage, progress: Progress = silent) -> list[KeyedShot]:
-    """The footage's shots. Each is a range of the stored file, so only their keyframes are written."""
+    """Splits footage into its shots. Each is a range of the stored file, so only their keyframes are written."""
     file = store.video_file(source.clip)
     form = file.format
     key = digest("survey", video_file.VERSION, splitting.VERSION, keyframes.VERSION, astuple(source))

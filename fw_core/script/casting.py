@@ -7,6 +7,7 @@ from fw_core.film.caches import ShotCache
 from fw_core.film.film import Film, Keyframe
 from fw_core.retrieval.queries import queries
 from fw_core.retrieval.ranking import AS_GOOD, FAIR_MATCH, Embeddings, coverage, distinct, retrieve
+from fw_core.retrieval.subjects import shot_prompts
 from fw_core.script.plan import Beat, Member
 
 _DEFAULT_SLOTS = 3  # the paper's
@@ -73,7 +74,8 @@ class Casting:
             return []
         embeddings = self._embeddings()
         if not taken and not members:
-            return list(retrieve(embeddings, self._scene, beat.prompt, room).cache.retrieved)
+            found = retrieve(embeddings, self._scene, beat.prompt, room, prompts=shot_prompts(self._film))
+            return list(found.cache.retrieved)
         usable = set(self._without_outsiders(self._scene, members))
         frames = distinct([frame for frame in self._scene if frame in usable or frame.image in taken])
         asked = queries(beat.scenery.strip() or beat.prompt)
