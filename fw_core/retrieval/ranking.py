@@ -40,7 +40,7 @@ _FURTHER_SLOT_BARS = ((FAIR_MATCH, 0.04), (0.06, 0.015))
 _TIE = 0.01
 AS_GOOD = 0.025  # two views of one subject differ by up to this
 _RUNNER_UP = 0.04
-_NEAR_COPY = 0.9  # the cosine between two frames above which StoryMem keeps only one
+NEAR_COPY = 0.9  # the cosine between two frames above which StoryMem keeps only one
 
 _CANNOT_READ = (
     "The prompt is not in English, which is all that this CLIP model reads, so keyframes cannot be matched to it. "
@@ -227,7 +227,7 @@ class _Search:
     def _is_copy(self, frame: int) -> bool:
         if self._keyframes[frame].shot in self._picked_shots():
             return True
-        return any(self._pictures[frame] @ self._pictures[picked] > _NEAR_COPY for picked in self.picks)
+        return any(self._pictures[frame] @ self._pictures[picked] > NEAR_COPY for picked in self.picks)
 
 
 def _bars(keyframes: Sequence[Keyframe], opening: Mention | None, prompts: Mapping[int, str]) -> list[float]:

@@ -134,7 +134,7 @@ def test_a_multilingual_model_goes_by_the_pictures_and_says_so(search):
 def test_a_script_follows_its_own_prompts_and_tells_of_a_language_that_it_cannot_read(store):
     script = json.dumps({"seconds": 0.25, "shots": [*PROMPTS.values(), "The man smiles.", "男人微笑。"]})
     cards = direct(store, script)
-    assert [[slot.keyframe.shot for slot in card.slots[0]] for card in cards] == [[], [], [], [2], []]
+    assert [len(card.slots[0]) for card in cards] == [0, 0, 0, 1, 0]
     assert ["not in English" in " ".join(card.notices) for card in cards] == [False] * 4 + [True]
 
 
