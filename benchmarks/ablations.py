@@ -23,8 +23,8 @@ from fw_core.evaluation.finders import Box
 from fw_core.film.film import Film
 from fw_core.media.pictures import Picture
 from fw_core.retrieval.clip import load_clip
-from fw_core.retrieval.ranking import Embeddings
 from fw_core.sampling.backbone import Model
+from fw_core.script.appearances import Eyes
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
 from tools.demo_films import TEST_SEEDS, Setup, film
@@ -118,7 +118,7 @@ def main() -> None:
                 print(f"{row}: not run, as it needs --{method.weights}")
                 continue
             model = Model(headless_demo(Checkpoint.load(path), SIZE), method.correct_drift)
-            studio = Studio(model, method, store, Embeddings(store, load_clip()))
+            studio = Studio(model, method, store, Eyes(store, load_clip))
             seeds = tqdm(TEST_SEEDS[: arguments.films], row, disable=None)
             if row == LONG:
                 first, last = zip(*(first_and_last(studio, seed) for seed in seeds), strict=True)

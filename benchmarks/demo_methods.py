@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fw_core.film.caches import ShotCache, TemporalCache
+from fw_core.film.cast import CastMember, Subject
 from fw_core.film.film import Film, Role
 from fw_core.film.footage import Still
+from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Shot
 from fw_core.retrieval.keyframes import with_keyframes
-from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.ranking import retrieve
 from fw_core.retrieval.subjects import shot_prompts
 from fw_core.sampling.backbone import Model
+from fw_core.sampling.reference_forms import WholeFrames
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
+from fw_core.script.appearances import Eyes
 from fw_core.script.casting import Casting, shot_cache
-from fw_core.script.plan import Beat, Member
 from fw_core.store.store import Store
 from fw_core.weave.layout import KEYFRAMES
 from tools.demo_films import Setup
@@ -58,17 +61,19 @@ class Studio:
     model: Model
     method: Method
     store: Store
-    embeddings: Embeddings
+    eyes: Eyes
 
-    def _cache(self, made: Film, setup: Setup, cast: list[Member]) -> ShotCache | None:
+    def _cache(self, made: Film, setup: Setup, cast: list[Subject]) -> ShotCache | None:
         if self.method.keyframes == "cast":
-            casting = Casting(lambda: self.embeddings, str, made, new_scene=False, excluded=lambda _: False)
-            beat = Beat(setup.prompt, setup.prompt, SECONDS, setup.cast, f"{setup.framing}. {setup.motion}.")
-            return shot_cache(casting.slots(beat, cast, [], KEYFRAMES))
+            casting = Casting(self.eyes, made, cast, WholeFrames(), KEYFRAMES)
+            scenery = Prompt.of(f"{setup.framing}. {setup.motion}.")
+            return shot_cache(casting.fill(scenery, list(map(CastMember, cast))).slots)
         strategy = self.method.keyframes
         if strategy is None:
             return None
-        return retrieve(self.embeddings, made.keyframes, setup.prompt, KEYFRAMES, strategy, shot_prompts(made)).cache
+        return retrieve(
+            self.eyes.embeddings, made.keyframes, setup.prompt, KEYFRAMES, strategy, shot_prompts(made)
+        ).cache
 
     def _shot(self, made: Film, setup: Setup, cache: ShotCache | None, seed: int) -> Shot:
         start = None
@@ -84,7 +89,7 @@ class Studio:
         """Renders a film, shot by shot."""
         made = Film()
         for number, setup in enumerate(setups):
-            cast = [Member(shape, f"a {shape}") for shape in setup.cast]
+            cast = [Subject(f"a {shape}", name=shape) for shape in setup.cast]
             shot = self._shot(made, setup, self._cache(made, setup, cast), 1000 * seed + 10 * number)
             roles = tuple(Role(member.description, 0, shot.frames) for member in cast)
             made = made.appended(replace(with_keyframes(self.store, shot), roles=roles))

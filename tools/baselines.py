@@ -27,7 +27,9 @@ def script_for(plan: Plan, method: str) -> str:
     described = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)", re.I)
     shots = []
     for earlier, shot in enumerate(plan.shots):
-        prompt = described.sub(lambda found: f"@{names[found[0].lower()]}", shot.beats[0].prompt.replace("@", "@@"))
+        prompt = described.sub(
+            lambda found: f"@{names[found[0].lower()]}", shot.beats[0].prompt.text.replace("@", "@@")
+        )
         keys: dict[str, Any] = {"prompt": prompt, "seconds": shot.seconds}
         if earlier and method != "FilmWeaver":
             keys["exclude"] = list(range(1, earlier + 1))

@@ -25,12 +25,12 @@ def broken_rules(plan: Plan) -> Iterator[str]:
     for number, shot in enumerate(plan.shots):
         beat = shot.beats[0]
         for member in plan.cast:
-            if (listed := member.name in beat.members) != (member.description.lower() in beat.prompt.lower()):
+            if (listed := member.name in beat.members) != (member.description.lower() in beat.prompt.text.lower()):
                 problem = "is listed for, but does not fully describe," if listed else "is not listed for"
                 yield f"Shot {number} {problem} {member.description}."
         for kind, pattern in (("pronoun", _PRONOUN), ("name", _NAME)):
-            if found := pattern.search(beat.prompt):
+            if found := pattern.search(beat.prompt.text):
                 yield f"Shot {number} has the {kind} {found[0]}."
         for what, words in _MUST_GIVE.items():
-            if not re.search(words, beat.prompt, re.I):
+            if not re.search(words, beat.prompt.text, re.I):
                 yield f"Shot {number} gives no {what}."

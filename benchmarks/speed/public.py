@@ -83,7 +83,7 @@ def chunk(parts: Any, name: str, store: Store) -> None:
 
     as_pictures = replace(shot, chunks=tuple(replace(one, strayed=True) for one in shot.chunks))
     frames = backbone.chunk_frames(shot.stored_frames, 1)[-1]
-    job = ChunkJob(store, Request("A fox.", 0, 0, cache), as_pictures, frames)
+    job = ChunkJob(store, Request("A fox.", 0, 0, cache), as_pictures, frames, backbone.description.reference_form)
     with patch.object(job, "encoded", lambda encode, pixels: encode(pixels)):  # the stock nodes store nothing
         theirs = meter.of(lambda: backbone.decode(job, backbone.sample(job, lambda _: None)))
     work = f"{name}'s VAE, by frames: {ours[0]}; stock {theirs[0]}"
@@ -103,7 +103,9 @@ def sampling(parts: Any, name: str) -> None:
         blank = np.zeros((128, 128, 3), np.uint8)
         shot = as_shot(store, Still(store.put_image(blank)))
         frames = backbone.chunk_frames(shot.frames, 0)[-1]
-        positive, negative, latent = backbone.conditioning(ChunkJob(store, Request("A fox.", 0), shot, frames))
+        positive, negative, latent = backbone.conditioning(
+            ChunkJob(store, Request("A fox.", 0), shot, frames, backbone.description.reference_form)
+        )
     recipe = next(iter(host.pack(name).RECIPES.values()))
 
     def stock() -> None:

@@ -16,8 +16,8 @@ from benchmarks.speed.hunyuan import Size, chunk_seconds, on_host, shared_sample
 from benchmarks.speed.rows import compare, state
 from fw_core.demo import backbone as demo
 from fw_core.retrieval.clip import load_clip
-from fw_core.retrieval.ranking import Embeddings
 from fw_core.sampling.backbone import Model
+from fw_core.script.appearances import Eyes
 from fw_core.store.store import Store
 from fw_core.vision.judge import judge
 from fw_core.weave.checkpoint import Checkpoint
@@ -39,9 +39,7 @@ def figures(store: Store, seeds: range, threshold: float) -> tuple[list[float], 
         # It watches every eighth cell each way, which is 135 at 960x544 but only one corner of the demo's 8x8.
         model.model_options["transformer_options"]["easycache"].subsample_factor = 1
     sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, defaults.STEPS), str(threshold), None)
-    studio = Studio(
-        Model(demo.demo_backbone(checkpoint, sampler, SIZE)), Method(), store, Embeddings(store, load_clip())
-    )
+    studio = Studio(Model(demo.demo_backbone(checkpoint, sampler, SIZE)), Method(), store, Eyes(store, load_clip))
     errors = []
     jumps = []
     for seed in seeds:

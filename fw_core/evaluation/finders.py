@@ -9,12 +9,13 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from fw_core.errors import FilmWeaverError
+from fw_core.film.cast import Subject
 from fw_core.media.pictures import Picture
 from fw_core.store.store import Store
 from fw_core.vision.captioner import Captioner, Unanswered
 from fw_core.vision.detector import DETECTOR
 from fw_core.vision.matcher import MATCHER
-from fw_core.vision.subjects import Subject, SubjectFinder
+from fw_core.vision.subjects import SubjectFinder
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, from 0 to 1
 _SIDE = 768

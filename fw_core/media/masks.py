@@ -15,7 +15,7 @@ Colour = tuple[int, int, int]
 Marks = Literal["auto", "subject", "background"]
 WHITE: Colour = (255, 255, 255)
 BLACK: Colour = (0, 0, 0)
-_MARGIN = 0.06  # around a cut-out, as a share of its longer side
+_MARGIN = 0.05  # around a cut-out, as a share of its longer side
 _CORNER = 16  # a corner is a square with this fraction of the picture's side
 _PLAIN = 12  # how far a pixel of a plain ground may be from its colour, of 255
 _MIN_PLAIN_SHARE = 0.95
@@ -59,14 +59,25 @@ def on_ground(picture: Picture, mask: Picture, ground: Colour) -> Picture:
     return np.array(canvas)
 
 
-def cut_out(picture: Picture, mask: Picture, ground: Colour) -> Picture:
-    """The subject alone on a plain colour, cropped to it with a margin."""
-    rows, columns = np.nonzero(mask[..., 0] > 127)
-    margin = round(_MARGIN * max(np.ptp(rows), np.ptp(columns)))
-    top = max(rows.min() - margin, 0)
-    left = max(columns.min() - margin, 0)
-    window = slice(top, rows.max() + margin + 1), slice(left, columns.max() + margin + 1)
-    return on_ground(picture[window], mask[window], ground)
+def cut_out(picture: Picture, mask: Picture, ground: Colour = WHITE, margin: float = _MARGIN) -> Picture:
+    """What the mask marks, on `ground`, cropped to it with a `margin` that is a share of its longer side.
+
+    The mask is [H, W] or [H, W, 3], and is stretched over the picture. A side on which the picture's edge cuts the
+    subject gets no margin, so that a portrait runs out of the frame and does not float as a bust.
+    """
+    image = Image.fromarray(picture)
+    alpha = Image.fromarray(mask).convert("L").resize(image.size, Image.Resampling.BILINEAR)
+    if (extent := alpha.getbbox()) is None:
+        raise FilmWeaverError("The mask marks nothing, so there is nothing to cut out. Mark the subject in white.")
+    left, top, right, bottom = extent
+    space = round(margin * max(right - left, bottom - top))
+    left -= space if left > 0 else 0
+    top -= space if top > 0 else 0
+    right += space if right < image.width else 0
+    bottom += space if bottom < image.height else 0
+    canvas = Image.new("RGB", (right - left, bottom - top), ground)
+    canvas.paste(image, (-left, -top), alpha)
+    return np.array(canvas)
 
 
 def plain_ground(picture: Picture) -> Colour | None:

@@ -37,8 +37,8 @@ class WholeFrames:
         picture = store.image(reference.image)
         if reference.mask is None:
             return picture
-        cut = cut_out if self.finds_members else on_ground
-        return cut(picture, store.image(reference.mask), self.ground)
+        mask = store.image(reference.mask)
+        return cut_out(picture, mask, self.ground) if self.finds_members else on_ground(picture, mask, self.ground)
 
     def pictures(self, store: Store, references: Sequence[Reference], canvas: Format) -> list[Picture]:
         """What the model is shown."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from fw_core.film.caches import Reference
@@ -97,9 +97,11 @@ class Appearances:
     def best_view(self, subject: Subject) -> Reference | None:
         """The subject's one reference, with their mask.
 
-        Footage is searched first, then each shot that names them until one has a clear view. No later shot changes it.
+        Earlier footage is searched first, then each shot that names them until one has a clear view.
+        No later shot changes it.
         """
-        footage = [keyframe for keyframe in self._keyframes if self._described_in(keyframe) is None]
+        before_named = takewhile(lambda keyframe: not self.names(keyframe, subject), self._keyframes)
+        footage = [keyframe for keyframe in before_named if self._described_in(keyframe) is None]
         named = (keyframe for keyframe in self._keyframes if self.names(keyframe, subject))
         auditions = [list(frames) for _, frames in groupby(named, key=lambda keyframe: keyframe.shot)]
         reference, is_clear = self._view_among(subject, footage) if footage else (None, False)

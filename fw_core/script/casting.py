@@ -134,7 +134,9 @@ class Casting:
             )
 
     def _add_by_prose(self, slots: _Slots, prompt: Prompt, count: int) -> None:
-        found = retrieve(self._eyes.embeddings, self._scene, prompt.worded(), count, prompts=shot_prompts(self._film))
+        in_scene = {keyframe.shot for keyframe in self._scene}
+        prompts = {number: text for number, text in shot_prompts(self._film).items() if number in in_scene}
+        found = retrieve(self._eyes.embeddings, self._scene, prompt.worded(), count, prompts=prompts)
         for reference in found.cache.retrieved:
             slots.add(reference, "retrieved")
         if found.notice:

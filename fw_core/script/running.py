@@ -151,9 +151,6 @@ class _Run:
             notices.append(f"This is shot {twin} again, as its inputs are the same. Give it another take.")
         if step.number > 1 and not takes_keyframes(backbone, step.planned):
             notices.append(f"It draws on no earlier shot, as {description.name} cannot. {description.for_other_modes}")
-        elif step.number > 1:
-            prompts = (beat.prompt for beat in step.planned.beats)
-            notices += filter(None, map(self._production.embeddings.language_notice, prompts))
         return list(dict.fromkeys(notices))
 
     def _card(self, step: Step) -> Card:

@@ -1,25 +1,25 @@
 """Finding a cast member in stored pictures. docs/finding-the-cast.md explains the method."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from pydantic import TypeAdapter
 from torch import Tensor
 
+from fw_core.film.cast import Subject
 from fw_core.progress import Progress, reported, silent
 from fw_core.store.digest import digest
 from fw_core.store.store import Store
 from fw_core.vision.boxes import WHOLE, Box
 from fw_core.vision.clarity import clarity
-from fw_core.vision.detector import Detector
+from fw_core.vision.detector import DETECTOR, Detector
 from fw_core.vision.figures import Figure, figures
 from fw_core.vision.identities import assigned, crops_of_first
 from fw_core.vision.masks import box_mask, checked_mask
-from fw_core.vision.matcher import Matcher
+from fw_core.vision.matcher import MATCHER, Matcher
 from fw_core.vision.nouns import head_noun
 from fw_core.vision.segmenter import Segmenter
 
@@ -31,16 +31,10 @@ _MIN_FACE_SCORE = 0.1
 _MIN_NOSE_SCORE = 0.02
 _PLACE_ALLOWANCE = 3.0  # in the matcher's log odds, which the people in a frame lower for its setting
 _CLARITY_WEIGHT = 2.0  # in the matcher's log odds
+_CLEAR_FACE = 0.15  # of the picture's height, as in a medium shot
+_CLEAR_PROP = 0.05  # of the picture
 _MAX_TRIES = 3  # the views that are outlined before the best one is cropped
 _NEARLY_AS_GOOD = 3.5  # the merit that is given up, at most, for a view with a clean mask
-
-
-@dataclass(frozen=True)
-class Subject:
-    """Whom or what to look for."""
-
-    description: str
-    kind: Literal["character", "prop", "place"] = "character"
 
 
 @dataclass(frozen=True)
@@ -48,11 +42,13 @@ class View:
     """The keys of a stored picture and of the subject's mask in it. With no mask, the whole picture is the reference.
 
     `is_crop` says that no outline passed the check, so the mask is the subject's box.
+    `is_clear` says that there is no need to look for a better one.
     """
 
     image: str
     mask: str | None = None
     is_crop: bool = False
+    is_clear: bool = False
 
 
 _RECORD: TypeAdapter[View | None] = TypeAdapter(View | None)
@@ -65,6 +61,12 @@ class _Sighting:
     image: str
     figure: Figure
     other_faces: tuple[Box, ...] = ()
+
+
+def _is_large(subject: Subject, figure: Figure) -> bool:
+    if subject.kind == "character":
+        return figure.face is not None and figure.face.bottom - figure.face.top >= _CLEAR_FACE
+    return figure.box.area >= _CLEAR_PROP
 
 
 def _whole(image: str) -> _Sighting:
@@ -80,9 +82,15 @@ class SubjectFinder:
     def __init__(self, store: Store, models_folder: Path | None = None, progress: Progress = silent) -> None:
         self.store = store
         self._progress = progress
+        self._models_folder = models_folder
         self._detector = Detector(store, models_folder)
         self._matcher = Matcher(store, models_folder)
         self._segmenter = Segmenter(store, models_folder)
+
+    def fetch_models(self) -> None:
+        """Downloads any model that is missing, and loads none."""
+        for files in (DETECTOR, MATCHER, self._segmenter.files):
+            files.located(self._models_folder)
 
     def best_view(self, subject: Subject, others: Sequence[Subject], images: Sequence[str]) -> View | None:
         """The best reference for a subject among the pictures, or None if it is in none of them.
@@ -92,12 +100,12 @@ class SubjectFinder:
         rivals = {other.description for other in others if other.kind == subject.kind} - {subject.description}
         cast = [subject, *(Subject(description, subject.kind) for description in sorted(rivals))]
         distinct = list(dict.fromkeys(images))
-        key = digest("best view", VERSION, [astuple(member) for member in cast], distinct)
-        if (record := self.store.find(key)) is not None:
+        key = digest("best view", VERSION, [(member.description, member.kind) for member in cast], distinct)
+        if (record := self.store.reuse(key)) is not None:
             view = _from_record(record["value"])
             if view is None or view.mask is None or self.store.has("images", view.mask):
                 return view
-        view = self._first_clean(self._ranked(cast, distinct)) if distinct else None
+        view = self._first_clean(subject, self._ranked(cast, distinct)) if distinct else None
         self.store.put(key, {"value": _as_record(view)})
         return view
 
@@ -107,7 +115,7 @@ class SubjectFinder:
         if len(sightings) > 1:
             fits = self._matcher.fits(self._embeddings(sightings), [subject.description])[:, 0]
             sightings = [sightings[int(self._merits(sightings, fits).argmax())]]
-        view = self._first_clean(sightings)
+        view = self._first_clean(subject, sightings)
         return None if view is None else view.mask
 
     def boxes(self, subjects: Sequence[Subject], image: str) -> list[Box | None]:
@@ -171,18 +179,18 @@ class SubjectFinder:
         merits, order = self._merits(own, fits[indices, 0]).sort(descending=True, stable=True)
         return [own[index] for index in order[merits >= merits[:1] - _NEARLY_AS_GOOD][:_MAX_TRIES]]
 
-    def _first_clean(self, sightings: Sequence[_Sighting]) -> View | None:
+    def _first_clean(self, subject: Subject, sightings: Sequence[_Sighting]) -> View | None:
         """The first sighting whose outline passes the check, or else the very first, cropped."""
         if not sightings:
             return None
         best = sightings[0]
         if best == _whole(best.image):
-            return View(best.image)
+            return View(best.image, is_clear=subject.kind == "place")
         for sighting in reported(sightings, len(sightings), self._progress):
             logits = self._segmenter.logits(sighting.image, sighting.figure).numpy()
             shape = self.store.image(sighting.image).shape
             if (mask := checked_mask(logits, sighting.figure, sighting.other_faces, shape)) is not None:
-                return View(sighting.image, self.store.put_image(mask))
+                return View(sighting.image, self.store.put_image(mask), is_clear=_is_large(subject, sighting.figure))
         crop = box_mask(best.figure.box, self.store.image(best.image).shape)
         return View(best.image, self.store.put_image(crop), is_crop=True)
 

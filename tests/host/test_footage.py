@@ -1,11 +1,8 @@
 """A user's video through each node that takes one, on a real server."""
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from fw_core.media import video
-from samples.queue_workflow import QueueError
 from tests.core.media.test_colour import COLOURS, write_hdr
 from tests.core.media.test_footage_sound import write
 from tests.core.media.test_sound import onsets, track
@@ -45,10 +42,3 @@ def test_a_rate_with_no_timecode_is_exported_with_a_notice(server):
     write(server.input / "plain.mp4", 1)
     report = exported(server, "FWAppendShot", "plain.mp4", fps=7, timeline=True)
     assert server.saved(report["otio"]).exists() and "edl" not in report and "no EDL" in report["notices"][0]
-
-
-def test_animated_webp_is_refused_by_name(server):
-    first, second = (Image.fromarray(np.full((16, 16, 3), grey, np.uint8)) for grey in (0, 200))
-    first.save(server.input / "moving.webp", save_all=True, append_images=[second])
-    with pytest.raises(QueueError, match="Animated WebP"):
-        exported(server, "FWImportFootage", "moving.webp")

@@ -1,6 +1,7 @@
 """The public models' workflows: through the server's API on tiny parts, and against ComfyUI's own templates."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -13,11 +14,13 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from fw_core.media import video
+from samples.queue_workflow import QueueError
 from tests.host.in_process import LTX_LAYER, WAN_LAYER, lora
 from tools.comfyui import model_links
 from tools.graphs import PUBLIC, Graph, shipped
 from tools.paths import PACK
 
+RELEASED = PACK / "tests" / "formats" / "v1-workflows"
 SLOTS = {"model": 0, "high_noise": 0, "low_noise": 1, "clip": 2, "vae": 3, "audio_vae": 4}
 LORAS = {
     "vace": lora(*WAN_LAYER),
@@ -27,15 +30,21 @@ LORAS = {
 }
 
 
+def released(name):
+    return json.loads((RELEASED / "api" / f"{name}.json").read_bytes())
+
+
 def on_tiny_parts(server, name, strength=1.0, prompt=None):
-    """The shipped prompt, small and short, with tiny parts and a stock LoRA loader in place of its loaders."""
-    graph = Graph({number: node for number, node in (prompt or shipped(name)).items() if int(number) <= 10})
-    save_file(LORAS[name], server.models / "loras" / f"{name}.safetensors")
+    """A prompt, by default the wired one of the first release, with tiny parts and a stock LoRA for its loaders."""
+    graph = Graph({str(number): {"class_type": "PrimitiveInt", "inputs": {"value": 0}} for number in range(1, 11)})
+    graph |= {number: node for number, node in (prompt or released(name)).items() if int(number) <= 10}
+    file = f"{name}-ingredients.safetensors"
+    save_file(LORAS[name], server.models / "loras" / file)
     parts, settings = graph.add("TinyParts", family={"storymem": "wan_i2v"}.get(name, name))[0], graph["1"]["inputs"]
     changes = {key: [parts, slot] for key, slot in SLOTS.items() if f"backbone.{key}" in settings}
     changes |= {"width": 64, "height": 64, "recipe.steps": 2, "clip_frames": {"h3": 39, "ltx": 41}.get(name, 21)}
     changes[{"storymem": "high_noise", "ltx": "sheet_model"}.get(name, "model")] = graph.add(
-        "LoraLoaderModelOnly", model=[parts, 0], lora_name=f"{name}.safetensors", strength_model=strength
+        "LoraLoaderModelOnly", model=[parts, 0], lora_name=file, strength_model=strength
     )
     if name == "storymem":
         text = graph.add("TinyParts", family="wan_t2v")[0]
@@ -44,6 +53,9 @@ def on_tiny_parts(server, name, strength=1.0, prompt=None):
             save_file(lora(*WAN_LAYER, seed, prefix=""), server.models / "loras" / f"{level}.safetensors")
             changes[f"{level}_noise_lora"] = f"{level}.safetensors"
     settings |= {f"backbone.{key}": value for key, value in changes.items()}
+    if graph["4"]["class_type"] == "FWRenderScript":
+        graph["4"]["inputs"]["script"] = re.sub(r"seconds: \d+", "seconds: 1", graph["4"]["inputs"]["script"])
+        return graph
     for node, seconds in zip("258", (1, 1, 2), strict=True):
         graph[node]["inputs"]["seconds"] = seconds
     for node in "47":  # random weights draw noise, which coverage would find unrelated
@@ -54,7 +66,7 @@ def on_tiny_parts(server, name, strength=1.0, prompt=None):
 @pytest.mark.parametrize(
     ("name", "fps", "sound"), [("vace", 16, 0), ("h3", 24, 1), ("storymem", 16, 0), ("ltx", 24, 1)]
 )
-def test_each_workflow_makes_its_film_through_the_api_with_a_stock_lora(server, name, fps, sound):
+def test_a_wired_film_is_made_its_film_through_the_api_with_a_stock_lora(server, name, fps, sound):
     reports = server.run(on_tiny_parts(server, name))
     assert [(reports[node]["mode"], reports[node]["chunks_sampled"]) for node in "258"] == [
         (1, 1),
@@ -71,6 +83,27 @@ def test_each_workflow_makes_its_film_through_the_api_with_a_stock_lora(server, 
     assert not np.array_equal(list(video.read_clip(path)), list(video.read_clip(weaker)))
 
 
+@pytest.mark.parametrize("name", PUBLIC)
+def test_each_template_makes_its_film_and_shows_what_the_model_got(server, name):
+    reports = server.run(on_tiny_parts(server, name, prompt=shipped(name)))
+    *_, last = reports["4"]["storyboard"]
+    (sent,) = last["sent"]
+    assert [one["purpose"] for one in last["drew_on"]][:2] == ["keeper", "lighthouse"] and reports["10"]["shots"] == 3
+    assert {"h3": "<Subject 1> (an old man", "ltx": "Left Panel (Character): An old man"}.get(
+        name, "an old man"
+    ) in sent["prompt"]
+    assert len(sent["pictures"]) == (1 if name == "ltx" else len(last["drew_on"]))
+    assert Image.open(server.saved(sent["pictures"][0])).size == (64, 64) or name == "h3"
+
+
+def test_ltx_asks_for_its_own_lora(server):
+    graph = on_tiny_parts(server, "ltx")
+    save_file(LORAS["ltx"], server.models / "loras" / "canny.safetensors")
+    graph[graph["1"]["inputs"]["backbone.sheet_model"][0]]["inputs"]["lora_name"] = "canny.safetensors"
+    with pytest.raises(QueueError, match=r"comes through canny\.safetensors, but not the Ingredients LoRA"):
+        server.run(graph)
+
+
 def test_backbones_share_a_film_and_its_shot_cache(server):
     graph = on_tiny_parts(server, "vace")
     graph["5"]["inputs"]["model"] = graph.demo(size=32)
@@ -78,16 +111,6 @@ def test_backbones_share_a_film_and_its_shot_cache(server):
     reports = server.run(graph)
     assert [(reports[node]["mode"], reports[node]["frames"]) for node in "258"] == [(1, 16), (3, 24), (3, 32)]
     assert (reports["10"]["cuts"], reports["10"]["frames"]) == ([24, 48], 96)
-
-
-def test_a_masked_reference_is_cut_out_on_white(server):
-    graph = Graph()
-    empty, block = (graph.add("SolidMask", value=value, width=size, height=size) for value, size in ((0, 32), (1, 16)))
-    mask = graph.add("MaskComposite", destination=empty, source=block, x=8, y=8, operation="add")
-    cache = graph.references(graph.image(width=32, height=32), **{"masks.mask0": mask})
-    graph.sample(graph.demo(), shot_cache=cache)
-    cut = Image.open(server.saved(server.run(graph)[cache[0]]["pictures"][0]["file"]))
-    assert (cut.getpixel((2, 2)), cut.getpixel((16, 16))) == ((255, 255, 255), (255, 128, 0))
 
 
 def test_the_check_command_writes_a_row_for_each_shot(server, tmp_path):

@@ -1,31 +1,22 @@
 """The API prompts and workflows of each release, kept as they were shipped, still run."""
 
-import json
-
 import pytest
 
 from tests.host.mouse import as_prompt
-from tests.host.test_public import on_tiny_parts
+from tests.host.test_public import RELEASED, released
 from tools.comfyui import open_workflow, press_run
 from tools.graphs import PUBLIC
-from tools.paths import PACK
 
-RELEASED = PACK / "tests" / "formats" / "v1-workflows"
 NAMES = sorted(path.stem for path in RELEASED.glob("*.json"))
-
-
-def released(name):
-    return json.loads((RELEASED / "api" / f"{name}.json").read_bytes())
 
 
 def has_film(server, reports):
     return any(server.saved(report["file"]).is_file() for report in reports.values() if "file" in report)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in PUBLIC])  # test_public.py runs the others
 def test_an_api_prompt_makes_its_film(server, name):
-    prompt = on_tiny_parts(server, name, prompt=released(name)) if name in PUBLIC else released(name)
-    assert has_film(server, server.run(prompt))
+    assert has_film(server, server.run(released(name)))
 
 
 @pytest.mark.parametrize("browser_page", [False], ids=["canvas"], indirect=True)

@@ -144,11 +144,15 @@ def test_video_with_alpha_is_shown_on_white(store, tmp_path, name, codec, pixels
         assert np.abs(seen - np.array([[255, 0, 0], [255] * 3, [127] * 3])).max() <= 4
 
 
-def test_animated_webp_is_refused_by_name_as_a_video_and_is_its_first_frame_as_an_image(store, tmp_path):
+def test_animated_webp_is_read_or_refused_by_name_as_a_video_and_is_its_first_frame_as_an_image(store, tmp_path):
     first, *others = (Image.new("RGB", (32, 32), (grey,) * 3) for grey in (10, 100, 200))
-    first.save(tmp_path / "a.webp", save_all=True, append_images=others, lossless=True)
-    with pytest.raises(FilmWeaverError, match="Animated WebP"):
-        store_file(store, tmp_path / "a.webp")
+    first.save(tmp_path / "a.webp", save_all=True, append_images=others, lossless=True, duration=100)
+    if "webp_anim" in av.codecs_available:
+        shot = as_shot(store, store_file(store, tmp_path / "a.webp"))
+        assert ([picture[0, 0, 0] for picture in store.frames(shot)], shot.format.fps) == ([10, 100, 200], 10)
+    else:
+        with pytest.raises(FilmWeaverError, match="Animated WebP"):
+            store_file(store, tmp_path / "a.webp")
     assert open_picture(tmp_path / "a.webp")[0, 0].tolist() == [10] * 3
 
 

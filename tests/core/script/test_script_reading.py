@@ -171,7 +171,7 @@ def test_the_other_json_formats_are_told_apart():
     scene = {"captions": ["A tall man sits.", "A lake."], "character_dictionary": {"a tall man": [0]}}
     first, _ = read_script(json.dumps({"scenes": [scene, scene]}))
     assert [shot.beats[0].members for shot in first.shots] == [("a tall man",), ()]
-    assert first.shots[0].beats[0].scenery == " sits."
+    assert first.shots[0].beats[0].prompt.scenery == " sits."
 
 
 @pytest.mark.parametrize("name", ["storymem/cat.json", "storymem/artist.json"])

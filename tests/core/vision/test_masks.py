@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fw_core.errors import FilmWeaverError
+from fw_core.media.masks import cut_out
 from fw_core.vision.boxes import Box
-from fw_core.vision.cut_outs import cut_out
 from fw_core.vision.figures import Figure
 from fw_core.vision.masks import checked_mask
 

@@ -11,12 +11,13 @@ from PIL import Image
 
 from fw_core.errors import FilmWeaverError
 from fw_core.evaluation.finders import LocalFinder
+from fw_core.film.cast import Subject
 from fw_core.store.store import Store
 from fw_core.vision.detector import Detector
 from fw_core.vision.matcher import Matcher
 from fw_core.vision.model_files import ModelFiles
 from fw_core.vision.segmenter import Segmenter
-from fw_core.vision.subjects import MAX_PICTURES, Subject, SubjectFinder, View
+from fw_core.vision.subjects import MAX_PICTURES, SubjectFinder, View
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
 RED, GREEN, BLUE = (Subject(f"a man in {colour}") for colour in COLOURS)
