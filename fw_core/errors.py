@@ -1,5 +1,8 @@
 """The errors that users are meant to read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FilmWeaverError(ValueError):
     """Bad input. The message says what was wrong and what to change."""
@@ -21,3 +24,12 @@ class ShotError(FilmWeaverError):
     def __init__(self, number: int, problem: object) -> None:
         super().__init__(f"Shot {number}: {problem}")
         self.number = number
+
+
+@contextmanager
+def in_shot(number: int) -> Iterator[None]:
+    """Puts the shot's number on any error in the block."""
+    try:
+        yield
+    except FilmWeaverError as error:
+        raise ShotError(number, error) from error

@@ -55,13 +55,14 @@ class Strict(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return cls.from_shorthand(given)
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         fields: dict[str, Any] = {}
         for typed, value in given.items():
             if (key := plain_key(typed)) in fields:
                 raise PydanticCustomError("key", "This key is given twice. Remove one.", {"key": str(typed)})
-            if key not in cls.model_fields:
-                advice = f"The keys here are {', '.join(cls.model_fields)}."
-                if like := nearest(key, cls.model_fields):
+            if key not in known:
+                advice = f"The keys here are {', '.join(known)}."
+                if like := nearest(key, known):
                     advice = f"Did you mean `{like}`?"
                 elif value == "" or not str(typed).isidentifier():
                     advice = "If it is part of some text, put all that text in quotes."

@@ -1,24 +1,28 @@
 """The nodes that fill the two caches."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import Input, io
+from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Search, ShotCache, TemporalCache
+from fw_core.film.caches import Reference, Search, ShotCache, TemporalCache
 from fw_core.film.cast import Cast
 from fw_core.film.film import Film, Keyframe
 from fw_core.film.footage import Still
 from fw_core.film.shot import Shot
-from fw_core.media.pictures import from_floats
+from fw_core.media.masks import WHITE
+from fw_core.media.pictures import contain, from_floats, to_floats
 from fw_core.retrieval.ranking import STRATEGIES, retrieve
 from fw_core.retrieval.subjects import shot_prompts
 from fw_core.sampling.reference_forms import WholeFrames
 from fw_core.script.appearances import Eyes
 from fw_core.script.casting import shot_cache as cache_of
 from fw_core.script.wired import cast_slots, prompt_with_cast
+from fw_core.store.store import Store
 from fw_core.words import counted
 
 from . import edges
@@ -31,10 +35,23 @@ from .report import length, picture, report
 _MAX_KEYFRAMES = 16
 
 
+def _images_output() -> Any:
+    return io.Image.Output("images", tooltip="The cache's pictures as a batch, such as for an image-edit model.")
+
+
+def _as_images(store: Store, references: Sequence[Reference]) -> Any:
+    """The references as the host's IMAGE, each fitted on white to the size of the first."""
+    if not references:
+        return ExecutionBlocker("The Shot Cache is empty, so it has no images. Give a member of its cast a picture.")
+    pictures = [WholeFrames().picture(store, reference) for reference in references]
+    height, width = pictures[0].shape[:2]
+    return to_floats([contain(one, width, height, WHITE) for one in pictures])
+
+
 def _by_cast(eyes: Eyes, search: Search, cast: Cast, k: int) -> tuple[ShotCache, dict[str, Any]]:
     """The whole keyframes for a prompt that names members. FW Sample Chunk finds them again in its model's form."""
     cache = ShotCache(cast=cast, search=search)
-    filled = cast_slots(eyes, cache, search.prompt, WholeFrames(), k)
+    filled = cast_slots(eyes, cache, prompt_with_cast(search.prompt, cast), WholeFrames(), k)
     shown = [picture(eyes.store, slot.reference, query=slot.purpose) for slot in filled.slots]
     lines = [f"Picked {counted(len(shown), 'picture')}", *dict.fromkeys(f"For {one['query']}" for one in shown)]
     return replace(cache, retrieved=cache_of(filled.slots).retrieved), report(lines, pictures=shown)
@@ -68,7 +85,7 @@ class FWShotCacheRetrieve(StoreNode):
                 io.Combo.Input(
                     "strategy",
                     list(STRATEGIES),
-                    tooltip="coverage finds each subject that the prompt names. top_k is the paper's rule.",
+                    tooltip="coverage finds each subject that returns. top_k is the paper's rule.",
                 ),
                 clip_input(),
                 edges.Cast.Input("cast", optional=True, tooltip="Each member whom the prompt names gets a reference."),
@@ -76,6 +93,7 @@ class FWShotCacheRetrieve(StoreNode):
             outputs=[
                 edges.ShotCache.Output("shot_cache", tooltip="Wire it to each FW Sample Chunk of the next shot."),
                 io.String.Output("prompt", tooltip="The same prompt, so that it is typed once."),
+                _images_output(),
             ],
             is_output_node=True,
         )
@@ -96,7 +114,7 @@ class FWShotCacheRetrieve(StoreNode):
             cache, ui = _by_cast(eyes, Search(film, prompt, clip_model), cast, k)
         else:
             cache, ui = _by_prose(eyes, film, parsed.text, k, strategy)
-        return io.NodeOutput(cache, prompt, ui=ui)
+        return io.NodeOutput(cache, prompt, _as_images(eyes.store, cache.in_order), ui=ui)
 
 
 class FWShotCacheManual(StoreNode):
@@ -126,7 +144,7 @@ class FWShotCacheManual(StoreNode):
                 ),
                 edges.Cast.Input("cast", optional=True, tooltip="The pictures of each member whom the prompt names."),
             ],
-            outputs=[edges.ShotCache.Output("shot_cache", tooltip="Wire it to FW Sample Chunk.")],
+            outputs=[edges.ShotCache.Output("shot_cache", tooltip="Wire it to FW Sample Chunk."), _images_output()],
             has_intermediate_output=True,
         )
 
@@ -155,7 +173,9 @@ class FWShotCacheManual(StoreNode):
         pictures = [picture(store, as_shown(store, one.image, one.mask)) for one in cache.manual]
         pictures += [picture(store, reference) for reference in cache.retrieved]
         lines = [counted(len(pictures), "image"), *(f"@{subject.name}" for subject in cache.cast.subjects)]
-        return io.NodeOutput(cache, ui=report(lines, pictures=pictures))
+        portraits = [Reference(one.image, mask=one.mask) for member in cache.cast.members for one in member.portraits]
+        batch = _as_images(store, [*cache.manual, *portraits, *cache.retrieved][:_MAX_KEYFRAMES])
+        return io.NodeOutput(cache, batch, ui=report(lines, pictures=pictures))
 
 
 class FWTemporalCache(StoreNode):

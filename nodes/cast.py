@@ -1,5 +1,7 @@
 """FW Cast Member."""
 
+from typing import Any
+
 from comfy_api.latest import io
 from torch import Tensor
 
@@ -68,6 +70,7 @@ class FWCastMember(StoreNode):
                     advanced=True,
                     tooltip="Which side of the picture the mask marks. Set it if the node shows the wrong side.",
                 ),
+                io.Audio.Input("voice", optional=True, tooltip="A few seconds of them speaking, for their lines."),
             ],
             outputs=[edges.Cast.Output("cast", tooltip="For the next member, FW Render Script or a Shot Cache.")],
             has_intermediate_output=True,
@@ -83,6 +86,7 @@ class FWCastMember(StoreNode):
         images: Tensor | None = None,
         mask: Tensor | None = None,
         mask_marks: Marks = "auto",
+        voice: dict[str, Any] | None = None,
     ) -> io.NodeOutput:
         store = open_store()
         name = _checked_name(name)
@@ -95,7 +99,8 @@ class FWCastMember(StoreNode):
             raise FilmWeaverError(f"@{name} has a mask but no image. Wire `images`, or unwire `mask`.")
         portraits = [] if images is None else stored_portraits(store, images, mask, mask_marks)
         described = checked_prompt(description).rstrip(".") if description.strip() else ""
-        cast = cast.with_member(CastMember(Subject(described, kind, name=name), tuple(portraits)))
+        subject = Subject(described, kind, name=name)
+        cast = cast.with_member(CastMember(subject, tuple(portraits), edges.stored_audio(store, voice)))
         shown = [picture(store, as_shown(store, one.image, one.mask), caption=name) for one in portraits]
         line = f"@{name}, {counted(len(portraits), 'image')}" if portraits else f"@{name} is found in the film"
         return io.NodeOutput(cast, ui=report([line], pictures=shown))

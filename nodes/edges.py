@@ -13,6 +13,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film.footage import Footage
 from fw_core.film.prompt import checked_prompt
 from fw_core.store.footage import store_file, store_frames
+from fw_core.store.recordings import store_waveform
 from fw_core.store.store import Store
 
 from .host import ProgressBar
@@ -23,6 +24,7 @@ Model = io.Custom("FW_MODEL")
 Shot = io.Custom("FW_SHOT")
 Film = io.Custom("FW_FILM")
 Cast = io.Custom("FW_CAST")
+Guides = io.Custom("FW_GUIDES")
 ShotCache = io.Custom("FW_SHOT_CACHE")
 TemporalCache = io.Custom("FW_TEMPORAL_CACHE")
 
@@ -70,3 +72,8 @@ def stored_video(store: Store, video: Any) -> Footage:
     parts = video.get_components()
     sound = (parts.audio["waveform"][0], int(parts.audio["sample_rate"])) if parts.audio else None
     return store_frames(store, parts.images, parts.frame_rate, sound, ProgressBar())
+
+
+def stored_audio(store: Store, audio: dict[str, Any] | None) -> str | None:
+    """The key of an AUDIO in the store, or None if none is wired."""
+    return None if audio is None else store_waveform(store, audio["waveform"][0], int(audio["sample_rate"]))

@@ -36,12 +36,14 @@ def _tags(hidden: Any) -> dict[str, str]:
     return {name: json.dumps(value) for name, value in found.items() if value is not None}
 
 
-def _playable(store: Store, shots: list[Shot], video_format: Format, video: Path) -> Path:
+def _playable(store: Store, shots: list[Shot], video_format: Format, video: Path, track: str | None) -> Path:
     """A file of the film that a browser can play: the video itself, or for ProRes an MP4 in the store."""
     if video.suffix != SUFFIXES["prores"]:
         return video
-    key = digest("whole film", [preview_keys(shot) for shot in shots], str(video_format))
-    return store.keep("mp4", key, lambda draft: export(store, shots, draft, "mp4", ProgressBar(), video_format))
+    key = digest("whole film", [preview_keys(shot) for shot in shots], str(video_format), track)
+    return store.keep(
+        "mp4", key, lambda draft: export(store, shots, draft, "mp4", ProgressBar(), video_format, track=track)
+    )
 
 
 class FWExportFilm(io.ComfyNode):
@@ -86,6 +88,7 @@ class FWExportFilm(io.ComfyNode):
                 io.Boolean.Input(
                     "contact_sheet", default=False, optional=True, tooltip="Also saves one picture of all the shots."
                 ),
+                io.Audio.Input("soundtrack", optional=True, tooltip="Takes the place of the film's sound."),
             ],
             outputs=[io.Video.Output("video", tooltip="The saved file.")],
             hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo],
@@ -113,6 +116,7 @@ class FWExportFilm(io.ComfyNode):
         fps: float = 0,
         timeline: bool = False,
         contact_sheet: bool = False,
+        soundtrack: dict[str, Any] | None = None,
     ) -> io.NodeOutput:
         shots = [keyed.shot for keyed in edges.wired("film", film, Film).shots]
         video_format = film_format(shots, width, height, fps)
@@ -125,7 +129,8 @@ class FWExportFilm(io.ComfyNode):
         stem = Path(folder) / f"{name}_{counter:05}_"
         delivery = Delivery(format, timeline, contact_sheet)
         store = open_store()
-        paths = delivery.write(store, shots, video_format, stem, ProgressBar(), _tags(cls.hidden))
+        track = edges.stored_audio(store, soundtrack) or film.soundtrack
+        paths = delivery.write(store, shots, video_format, stem, ProgressBar(), _tags(cls.hidden), track)
         video = paths.pop("video")
         _, *starts, frames = cuts(shots, video_format.fps)
         lines = [
@@ -134,7 +139,7 @@ class FWExportFilm(io.ComfyNode):
         ]
         lines += [path.relative_to(folder).as_posix() for path in paths.values()]
         files = {"file": location(video)} | {name: location(path) for name, path in paths.items()}
-        playable = _playable(store, shots, video_format, video)
+        playable = _playable(store, shots, video_format, video, track)
         _written.add(filename_prefix, [video, playable, *paths.values()])
         downloads = [download("the film", video)]
         if contact_sheet:

@@ -15,6 +15,7 @@ from .clip_models import CLIP_FOLDER
 from .evaluate import FWEvaluateFilm
 from .export import FWExportFilm
 from .film import FWAppendShot, FWImportFootage, FWPickShot
+from .guide import FWGuide
 from .model import FWLoadModel
 from .refusing import refuser
 from .routes import add_routes
@@ -53,6 +54,7 @@ class FilmWeaverExtension(ComfyExtension):
             FWShotCacheRetrieve,
             FWShotCacheManual,
             FWTemporalCache,
+            FWGuide,
             FWSampleChunk,
             FWAppendShot,
             FWPickShot,

@@ -127,6 +127,6 @@ class FWImportFootage(StoreNode):
         before = edges.if_wired("film", film, Film) or Film()
         bar = ProgressBar()
         shots = split_footage(store, edges.stored_video(store, edges.wired("video", video, Input.Video)), bar)
-        film = Film((*before.shots, *shots))
+        film = Film((*before.shots, *shots), before.soundtrack)
         found = cuts([keyed.shot for keyed in shots], shots[0].shot.format.fps)[1:-1]
         return io.NodeOutput(film, ui=film_report(store, film, len(before.shots) + 1, cuts=found))

@@ -10,14 +10,24 @@ from fw_core.sampling.backbone import Model
 from fw_core.words import counted
 
 from . import edges
-from .backbones import demo, h3, hunyuan, ltx, storymem, svi, vace
+from .backbones import demo, h3, h3_fl2va, hunyuan, ltx, storymem, svi, vace, wan_i2v
 from .backbones.fingerprint import origin_of
 from .backbones.wiring import Wiring
 from .host import CATEGORY
 from .report import report
 
 # Each has `inputs()` and `load(wiring)`.
-BACKBONES = {"demo": demo, "vace": vace, "h3": h3, "storymem": storymem, "svi": svi, "ltx": ltx, "hunyuan": hunyuan}
+BACKBONES = {
+    "demo": demo,
+    "vace": vace,
+    "h3": h3,
+    "storymem": storymem,
+    "svi": svi,
+    "ltx": ltx,
+    "hunyuan": hunyuan,
+    "wan": wan_i2v,
+    "h3_fl2va": h3_fl2va,
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,9 @@ class FWLoadModel(io.ComfyNode):
                 ),
                 io.Sampler.Input("sampler", optional=True, tooltip="Used in place of the sampler chosen above."),
                 io.Sigmas.Input("sigmas", optional=True, tooltip="Used in place of the steps and scheduler above."),
+                io.String.Input(
+                    "name", default="", optional=True, tooltip="For a script's `model:`. If empty, the backbone's name."
+                ),
             ],
             outputs=[edges.Model.Output("model", tooltip="Wire it to every FW Sample Chunk.")],
             hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
@@ -62,20 +75,27 @@ class FWLoadModel(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, backbone: dict[str, Any] | None = None, correct_drift: bool = True, sampler: Any = None, sigmas: Any = None
+        cls,
+        backbone: dict[str, Any] | None = None,
+        correct_drift: bool = True,
+        sampler: Any = None,
+        sigmas: Any = None,
+        name: str = "",
     ) -> io.NodeOutput:
         if backbone is None:  # the host drops a choice that it does not know
             raise FilmWeaverError(f"Set `backbone` to one of {', '.join(BACKBONES)}.")
         graph = cls.hidden.dynprompt
         links = graph.get_node(cls.hidden.unique_id)["inputs"]
-        wiring = Wiring(backbone, lambda name: origin_of(graph, links[name]), sampler, sigmas)
+        wiring = Wiring(backbone, lambda socket: origin_of(graph, links[socket]), sampler, sigmas)
         loaded = BACKBONES[backbone["backbone"]].load(wiring)
-        about = loaded.description
-        modes = sorted(map(int, about.modes))
+        description = loaded.description
+        modes = sorted(map(int, description.modes))
         lines = [
-            f"{about.name[0].upper()}{about.name[1:]}, {about.format}",
-            f"Modes {', '.join(map(str, modes))}; up to {counted(about.max_references, 'keyframe')}",
-            *(["With sound"] if about.sound else []),
+            f"{description.name[0].upper()}{description.name[1:]}, {description.format}",
+            f"Modes {', '.join(map(str, modes))}; up to {counted(description.max_references, 'keyframe')}",
+            *(["With sound"] if description.sound else []),
         ]
-        model = LoadedModel(loaded, correct_drift, patchers=tuple(wiring.patchers))
+        model = LoadedModel(
+            loaded, correct_drift, name.strip() or backbone["backbone"], patchers=tuple(wiring.patchers)
+        )
         return io.NodeOutput(model, ui=report(lines, notices=wiring.notices, modes=modes))

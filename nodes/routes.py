@@ -65,7 +65,7 @@ def _script(body: bytes) -> dict[str, Any]:
     except FilmWeaverError as error:
         return {"mistake": mistake(error, asked.script)}
     shots = follow(asked.outline or new_outline(plan), plan, number=asked.film_number).plan.shots
-    return {"lines": {shot.id: shot.lines() for shot in shots}}
+    return {"lines": {shot.id: shot.source_lines() for shot in shots}}
 
 
 async def _answer(act: Callable[[bytes], dict[str, Any]], request: web.Request) -> web.Response:

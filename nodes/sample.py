@@ -4,14 +4,14 @@ from comfy_api.latest import io
 from server import PromptServer
 
 from fw_core.film.caches import ShotCache, TemporalCache
-from fw_core.film.cast import Cast
 from fw_core.film.footage import MAX_SECONDS
+from fw_core.film.guides import Guide
 from fw_core.retrieval.clip import DEFAULT_CLIP
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
 from fw_core.script.casting import Filled
-from fw_core.script.wired import prompt_with_cast, with_cast_filled
+from fw_core.script.wired import wired_prompt, with_cast_filled
 from fw_core.vision.faults import Fault, as_json, in_words
 from fw_core.vision.judge import judge, watcher
 from fw_core.words import counted
@@ -59,6 +59,15 @@ class FWSampleChunk(StoreNode):
                     optional=True,
                     tooltip="Holds colour and contrast as they are. It also undoes a slow change of light.",
                 ),
+                edges.Guides.Input("guides", optional=True, tooltip="From FW Guide: an end image, or sound to follow."),
+                io.String.Input(
+                    "lines",
+                    default="",
+                    multiline=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Speech, a row for each line, as in: mara: You came back.",
+                ),
             ],
             outputs=[
                 edges.Shot.Output("shot", tooltip="The whole shot so far."),
@@ -82,6 +91,8 @@ class FWSampleChunk(StoreNode):
         shot_cache: ShotCache | None = None,
         temporal_cache: TemporalCache | None = None,
         hold_look: bool = False,
+        guides: tuple[Guide, ...] | None = None,
+        lines: str = "",
     ) -> io.NodeOutput:
         def warn(faults: list[Fault]) -> None:
             server = PromptServer.instance
@@ -91,30 +102,28 @@ class FWSampleChunk(StoreNode):
         model = edges.wired("model", model, Model)
         cache = edges.if_wired("shot_cache", shot_cache, ShotCache)
         past = edges.if_wired("temporal_cache", temporal_cache, TemporalCache)
-        parsed = prompt_with_cast(prompt, cache.cast if cache else Cast())
+        description = model.backbone.description
+        parsed = wired_prompt(prompt, lines, cache, description)
         filled = Filled()
         if cache and cache.cast.members:
             eyes = eyes_on(store, cache.search.clip_model if cache.search else DEFAULT_CLIP)
-            description = model.backbone.description
-            cache, filled = with_cast_filled(
-                eyes, cache, prompt, description.reference_form, description.max_references
-            )
+            cache, filled = with_cast_filled(eyes, cache, parsed, description)
         bar = ProgressBar()
-        request = Request(parsed, seconds, seed, cache, past, hold_look)
+        request = Request(parsed, seconds, seed, cache, past, hold_look, edges.if_wired("guides", guides, tuple) or ())
         done = render(model, store, request, bar, bar.show, watcher(store, warn))
         shot = done.shot
         faults = judge(store, shot).faults
-        lines = [
+        summary = [
             done.mode.label.capitalize(),
             f"{counted(done.sampled, 'chunk')} sampled, {done.reused} reused",
             f"The shot is {length(shot)}",
         ]
         if 0 < done.prompt_from_frame < shot.frames:
-            lines.append(f"This prompt starts at {float(done.prompt_from_frame / shot.format.fps):.2f} s")
+            summary.append(f"This prompt starts at {float(done.prompt_from_frame / shot.format.fps):.2f} s")
         ui = report(
-            lines,
+            summary,
             notices=[*map(str, faults), *filled.notices, *done.notices],
-            repeated_lines=[lines[0], f"0 chunks sampled, {done.sampled + done.reused} reused", *lines[2:]],
+            repeated_lines=[summary[0], f"0 chunks sampled, {done.sampled + done.reused} reused", *summary[2:]],
             plays=location(preview_file(store, shot, done.first_new_frame)),
             mode=int(done.mode),
             chunks_sampled=done.sampled,
@@ -122,7 +131,7 @@ class FWSampleChunk(StoreNode):
             frames=shot.frames,
             prompt_from_frame=done.prompt_from_frame,
             keyframes=[picture(store, keyframe) for keyframe in done.references],
-            sent=[as_sent(store, done.sent)],
+            sent=[as_sent(store, sent) for sent in done.sent],
             **as_json(faults),
         )
         return io.NodeOutput(shot, ShotVideo(store, shot), ui=ui)

@@ -6,6 +6,7 @@ from math import nan
 from typing import Any
 
 from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError, ShotError
@@ -15,12 +16,14 @@ from fw_core.film.footage import MAX_SECONDS
 from fw_core.retrieval.clip import DEFAULT_CLIP
 from fw_core.sampling.backbone import Model
 from fw_core.script.choices import read_storyboard, with_choices
+from fw_core.script.files import with_files
 from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import follow
 from fw_core.script.outline_records import keep_outline, recall_outline
 from fw_core.script.plan import Defaults
 from fw_core.script.production import Production, ids_of
-from fw_core.script.running import Observer, run
+from fw_core.script.rehearsal import rehearse
+from fw_core.script.running import run
 from fw_core.script.schema import MAX_SHOTS, SOCKET
 from fw_core.store.digest import file_digest
 from fw_core.words import counted
@@ -31,7 +34,7 @@ from .eyes import finder_folder
 from .host import CATEGORY, check_cancel, open_store
 from .report import report
 from .script_images import input_file, with_images
-from .storyboard import LiveBoard, full_card, mistake, plain_card
+from .storyboard import LiveBoard, full_card, mistake, plain_card, rehearsal_summary, rehearsed_card
 
 _MAX_SOCKETS = 32
 
@@ -40,6 +43,17 @@ def _source(hidden: Any) -> str:
     """Which node of which workflow holds the script. An API prompt does not say."""
     workflow = (hidden.extra_pnginfo or {}).get("workflow")
     return f"{workflow['id']}/{hidden.unique_id}" if isinstance(workflow, dict) and workflow.get("id") else ""
+
+
+def _by_name(first: Model, sockets: dict[str, Model]) -> dict[str, Model]:
+    """The further models, by their names, which must differ from each other and from the first's."""
+    others: dict[str, Model] = {}
+    for socket, value in sockets.items():
+        model = edges.wired(socket, value, Model)
+        if model.name.lower() in {first.name.lower(), *others}:
+            raise FilmWeaverError(f"Two models are called {model.name}. Give each a `name` in its FW Load Model.")
+        others[model.name.lower()] = model
+    return others
 
 
 def _summary(film: Film, count: int, sampled: int, reused: int) -> str:
@@ -52,6 +66,7 @@ class FWRenderScript(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         image = io.Image.Input("image", tooltip="The script names it by its socket, as in `image: image0`.")
+        other_model = edges.Model.Input("model", tooltip="From another FW Load Model.")
         return io.Schema(
             node_id="FWRenderScript",
             display_name="FW Render Script",
@@ -120,6 +135,19 @@ class FWRenderScript(io.ComfyNode):
                     tooltip="The choices made on the storyboard, as JSON.",
                 ),
                 edges.Cast.Input("cast", optional=True, tooltip="From FW Cast Member. It adds to the script's cast."),
+                io.Autogrow.Input(
+                    "models",
+                    template=io.Autogrow.TemplatePrefix(other_model, prefix="model", min=0, max=_MAX_SOCKETS),
+                    optional=True,
+                    tooltip="More models. A shot chooses one by the name in its FW Load Model.",
+                ),
+                io.Audio.Input("soundtrack", optional=True, tooltip="The recording that the film is cut to."),
+                io.Boolean.Input(
+                    "dry_run",
+                    default=False,
+                    optional=True,
+                    tooltip="Samples nothing. The board shows what each shot would get, and how long it would take.",
+                ),
             ],
             outputs=[edges.Film.Output("film", tooltip="The wired film's shots, then the script's.")],
             hidden=[io.Hidden.unique_id, io.Hidden.extra_pnginfo],
@@ -132,6 +160,7 @@ class FWRenderScript(io.ComfyNode):
         try:
             plans = read_script(script or "", Defaults(cast=None))
             names = {name for plan in plans for name in plan.images if not SOCKET.fullmatch(name)}
+            names |= {name for plan in plans for name in (*plan.sounds, *plan.videos)}
             return [open_store().id, *(file_digest(input_file(name)) for name in sorted(names))]
         except FilmWeaverError:
             return nan  # which equals nothing, so the node runs
@@ -150,32 +179,49 @@ class FWRenderScript(io.ComfyNode):
         clip_model: str = DEFAULT_CLIP,
         storyboard: str = "{}",
         cast: Cast | None = None,
+        models: dict[str, Model] | None = None,
+        soundtrack: dict[str, Any] | None = None,
+        dry_run: bool = False,
     ) -> io.NodeOutput:
-        store, model = open_store(), edges.wired("model", model, Model)
-        film = edges.if_wired("film", film, Film) or Film()
+        store = open_store()
+        model = edges.wired("model", model, Model)
+        before = edges.if_wired("film", film, Film) or Film()
         cast = edges.if_wired("cast", cast, Cast) or Cast()
-        defaults = Defaults(seconds, seed, tuple(cast.subjects))
-        live, ids = LiveBoard(cls.hidden.unique_id), ids_of(film)
+        live = LiveBoard(cls.hidden.unique_id)
+        source = _source(cls.hidden)
         try:
-            plans, board = read_script(script, defaults), read_storyboard(storyboard)
-            written, source = chosen_film(plans, film_number), _source(cls.hidden)
+            plans = read_script(script, Defaults(seconds, seed, tuple(cast.subjects)))
+            written = chosen_film(plans, film_number)
+            board = read_storyboard(storyboard)
             earlier = board.outline or recall_outline(store, written, source, board.named, film_number)
             followed = follow(earlier, written, board.named, film_number)
-            plan, unused = with_choices(followed, board, ids)
+            plan, unused = with_choices(followed, board, ids_of(before))
             plan, keys = with_images(store, plan, images or {})
             production = Production(
-                model, store, partial(load_chosen, clip_model), plan, keys, film, cast, finder_folder(), check_cancel
+                model,
+                store,
+                partial(load_chosen, clip_model),
+                plan,
+                keys,
+                before,
+                cast,
+                finder_folder(),
+                check_cancel,
+                wired_soundtrack=edges.stored_audio(store, soundtrack),
+                other_models=_by_name(model, models or {}),
             )
-            rendered = run(production, Observer(live, live.bar.show, live.warn), stop_after)
+            production = with_files(production, input_file)
+            rehearsals = list(rehearse(production)) if dry_run else []
+            rendered = () if dry_run else run(production, live.observer, stop_after)
         except ShotError as error:
-            live.fail(mistake(error, script, written.shots[error.number - len(ids) - 1].lines()[0]))
+            line, _ = written.shots[error.number - len(before.shots) - 1].source_lines()
+            live.fail(mistake(error, script, line))
             raise
         except FilmWeaverError as error:
             live.fail(mistake(error, script))
             raise
         keep_outline(store, followed.outline, source)
 
-        every = [*ids, *(shot.id for shot in plan.shots)]
         facts: dict[str, Any] = {
             "format": plan.kind,
             "outline": followed.outline.model_dump(),
@@ -183,23 +229,31 @@ class FWRenderScript(io.ComfyNode):
             "choices": {name: choice.model_dump(exclude_defaults=True) for name, choice in board.choices.items()},
             "unused": list(map(asdict, unused)),
         }
-        live.begin(every[: stop_after or None], facts)
-        cards = [live.add(plain_card(store, film.shot(n), n, id)) for n, id in enumerate(ids, 1)]
-        sampled = reused = 0
-        for card in rendered:
-            film, sampled, reused = film.appended(card.keyed), sampled + card.sampled, reused + card.reused
-            own = written.shots[card.number - len(ids) - 1]
-            from_script = {"script": {"take": own.take if own.best_of == 1 else None, "lock": own.lock}}
-            cards.append(live.add(full_card(store, card) | from_script))
-
         notices = [choice.notice for choice in unused]
         if len(plans) > 1:
             notices.append(f"This is film {film_number} of the script's {len(plans)}. `film_number` chooses another.")
+        live.begin(production.ids[: stop_after or None], facts)
+        cards = [
+            live.add(plain_card(store, keyed, n, production.ids[n - 1])) for n, keyed in enumerate(before.shots, 1)
+        ]
+        if dry_run:
+            rehearsals = [one for one in rehearsals if not stop_after or one.step.number <= stop_after]
+            cards += [rehearsed_card(production, one) for one in rehearsals]
+            ui = report([rehearsal_summary(rehearsals)], notices=notices, storyboard=cards, **facts)
+            return io.NodeOutput(ExecutionBlocker(None), ui=ui)
+
+        made = []
+        for card in rendered:
+            made.append(card)
+            cards.append(live.add(full_card(store, card, written.shots[card.number - len(before.shots) - 1])))
+        film = production.film_of({card.number: card.keyed for card in made})
+        sampled = sum(card.sampled for card in made)
+        reused = sum(card.reused for card in made)
         ui = report(
-            [_summary(film, len(every), sampled, reused)],
+            [_summary(film, len(production.ids), sampled, reused)],
             notices=notices,
-            repeated_lines=[_summary(film, len(every), 0, sampled + reused)],
-            storyboard=cards,
+            repeated_lines=[_summary(film, len(production.ids), 0, sampled + reused)],
+            storyboard=sorted(cards, key=lambda card: card["number"]),
             chunks_sampled=sampled,
             chunks_reused=reused,
             **facts,

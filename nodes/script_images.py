@@ -22,7 +22,7 @@ def input_file(name: str) -> Path:
     if not (
         path.is_relative_to(folder) and folder_paths.is_within_directory(str(folder), str(path)) and path.is_file()
     ):
-        raise FilmWeaverError(f"There is no image {name:.200} in ComfyUI's input folder. Put it there, or wire it.")
+        raise FilmWeaverError(f"There is no file {name:.200} in ComfyUI's input folder. Put it there, or wire it.")
     return path
 
 

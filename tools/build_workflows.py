@@ -21,15 +21,16 @@ from fw_core.media import video
 from fw_core.media.pictures import Picture
 from tools.comfyui import Server, frontend, model_links, open_workflow, press_run
 from tools.demo_pictures import filmed
+from tools.example_inputs import write_production_inputs
 from tools.paths import NO_COMFYUI, PACK, find_comfyui
 
 WORKFLOWS, IMAGES = PACK / "workflows", PACK / "docs" / "images"
 # Each has room for what the node shows once it has run.
 _HEIGHTS = {
-    "FWLoadModel": 360,
-    "FWSampleChunk": 610,
-    "FWShotCacheRetrieve": 440,
-    "FWShotCacheManual": 320,
+    "FWLoadModel": 380,
+    "FWSampleChunk": 640,
+    "FWShotCacheRetrieve": 460,
+    "FWShotCacheManual": 340,
     "FWTemporalCache": 100,
     "FWAppendShot": 250,
     "FWExportFilm": 690,
@@ -46,6 +47,7 @@ _BUILD = """async ([prompt, layout, heights, links]) => {
     place(node, [x, y, width, height ?? heights[node.type] ?? node.computeSize()[1]]);
     // A wired widget still shows its value, which the frontend takes from the last graph that had such a node.
     for (const widget of node.widgets ?? []) if (Array.isArray(prompt[node.id].inputs[widget.name])) widget.value = "";
+    for (const widget of node.widgets ?? []) if (widget.name === "control_after_generate") widget.value = "fixed";
     const models = links.filter((link) => Object.values(prompt[node.id].inputs).includes(link.name));
     if (models.length) node.properties.models = models;
   }
@@ -122,6 +124,7 @@ def _revise(page: Page, server: Server) -> None:
 def main() -> None:
     comfyui = find_comfyui() or sys.exit(NO_COMFYUI)
     _make_inputs()
+    write_production_inputs(WORKFLOWS / "inputs")
     layouts = yaml.safe_load((PACK / "tools" / "layouts.yaml").read_bytes())
     with (
         TemporaryDirectory() as base,

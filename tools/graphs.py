@@ -5,8 +5,17 @@ from typing import Any
 
 from tools.paths import PACK
 
-WORKFLOWS = ["four_modes", "three_shot_film", "concept_injection", "extend_video", "script_to_film", "continue_footage"]
-PUBLIC = ["vace", "h3", "storymem", "ltx"]
+WORKFLOWS = [
+    "four_modes",
+    "three_shot_film",
+    "concept_injection",
+    "extend_video",
+    "script_to_film",
+    "continue_footage",
+    "music_video_demo",
+    "product_ad_demo",
+]
+PUBLIC = ["vace", "h3", "storymem", "ltx", "dialogue", "music_video", "product_ad", "first_frame"]
 
 
 Link = list[Any]

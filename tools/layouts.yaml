@@ -14,9 +14,9 @@ four_modes:
     | both | 4: extend that |
 
     Press **Run**. The first run downloads CLIP (605 MB).
-  note_at: [0, 410, 255, 290]
-  nodes: {1: [0, 0], 2: [295, 0], 3: [295, 700], 4: [605, 0], 5: [605, 700], 6: [900, 0], 7: [1180, 0], 8: [1180, 700],
-          9: [1490, 0], 10: [1490, 700], 11: [1785, 0]}
+  note_at: [0, 430, 255, 290]
+  nodes: {1: [0, 0], 2: [295, 0], 3: [295, 720], 4: [605, 0], 5: [605, 720], 6: [900, 0], 7: [1180, 0], 8: [1180, 720],
+          9: [1490, 0], 10: [1490, 720], 11: [1785, 0]}
   groups:
     "Mode 1: no cache": [2]
     "Mode 2: temporal only": [4]
@@ -33,10 +33,10 @@ three_shot_film:
     - **Another shot:** copy the three nodes of shot 3.
 
     The demo model knows *ball, box, cone; circles, paces, bobs; wide, close-up*, and colours such as *red* or *blue*. Name two shapes to see both.
-  note_at: [0, 410, 255, 340]
+  note_at: [0, 430, 255, 340]
   nodes: &three_shots
-         {1: [0, 0], 2: [295, 0], 3: [295, 660], 4: [590, 0], 5: [865, 0], 6: [865, 660], 7: [1160, 0], 8: [1435, 0],
-          9: [1435, 660], 10: [1730, 0]}
+         {1: [0, 0], 2: [295, 0], 3: [295, 690], 4: [590, 0], 5: [865, 0], 6: [865, 690], 7: [1160, 0], 8: [1435, 0],
+          9: [1435, 690], 10: [1730, 0]}
   groups: &three_groups
     Shot 1: [2, 3]
     Shot 2: [4, 5, 6]
@@ -49,7 +49,7 @@ concept_injection:
     Press **Run**: the prompt names no colour, and the box and the cone are the ones in the pictures.
 
     The demo model takes only colours from a reference, and redraws them in its own world of bright shapes on a dark ground.
-  note_at: [0, 410, 255, 330]
+  note_at: [0, 430, 255, 330]
   nodes: {1: [0, 0], 2: [300, 0], 3: [300, 370], 4: [600, 130], 5: [900, 0], 6: [1200, 0], 7: [1490, 0]}
   groups:
     References: [2, 3, 4]
@@ -62,7 +62,7 @@ extend_video:
     To start from a picture, wire **Load Image** into the first FW Temporal Cache in place of Load Video.
 
     The demo model can only draw its own world, so it continues other footage as bright shapes on a dark ground.
-  note_at: [0, 410, 255, 340]
+  note_at: [0, 430, 255, 340]
   nodes: {1: [0, 0], 2: [300, 0], 3: [300, 500], 4: [610, 0], 5: [905, 130], 6: [1200, 0], 7: [1495, 0], 8: [1780, 0]}
   groups:
     Your clip or image: [2, 3]
@@ -79,7 +79,7 @@ script_to_film:
     - **Pin** or **Exclude** a keyframe.
 
     Edit the script freely. The node's **?** button has its format.
-  note_at: [0, 410, 255, 400]
+  note_at: [0, 430, 255, 400]
   nodes: {1: [0, 0], 2: [295, 0, 980, 1020], 3: [1355, 0], 4: [1355, 750]}
   groups: {}
 continue_footage:
@@ -90,7 +90,7 @@ continue_footage:
     It needs PySceneDetect. If that is missing, the node gives the command that installs it.
 
     The demo model can only draw its own world, so use a real model for real footage.
-  note_at: [0, 410, 255, 320]
+  note_at: [0, 430, 255, 320]
   nodes: {1: [0, 0], 2: [300, 0], 3: [300, 500], 4: [600, 0, 980, 1020], 5: [1660, 0]}
   groups:
     Your footage: [2, 3]
@@ -106,7 +106,7 @@ vace:
     This adapter has only run on tiny random weights.
   note_at: &note_at [1700, 580, 300, 330]
   nodes: &script_with_cast
-         {1: [0, 0, 620], 2: [300, 0, 330, 280], 3: [300, 380, 330, 280], 4: [630, 0, 880, 1020], 10: [1700, 0, 530, 300],
+         {1: [0, 0, 650], 2: [300, 0, 350, 280], 3: [300, 400, 350, 280], 4: [630, 0, 900, 1020], 10: [1700, 0, 530, 300],
           11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315],
           15: [1340, -210, null, 315], 16: [1675, -210, null, 315]}
   groups: {Cast: [2, 3], Models: [11, 12, 13]}
@@ -121,7 +121,7 @@ h3:
 
     This adapter has only run on tiny random weights.
   note_at: *note_at
-  nodes: {<<: *script_with_cast, 1: [0, 0, 530]}
+  nodes: {<<: *script_with_cast, 1: [0, 0, 560]}
   groups: {Cast: [2, 3], Models: [11, 12, 13, 14]}
 storymem:
   note: |
@@ -132,7 +132,7 @@ storymem:
 
     This adapter has only run on tiny random weights.
   note_at: *note_at
-  nodes: {<<: *script_with_cast, 1: [0, 0, 740]}
+  nodes: {<<: *script_with_cast, 1: [0, 0, 770]}
   groups: {Cast: [2, 3], Models: [11, 12, 13, 14, 15, 16]}
 ltx:
   note: |
@@ -143,5 +143,74 @@ ltx:
 
     This adapter has only run on tiny random weights.
   note_at: *note_at
-  nodes: {<<: *script_with_cast, 1: [0, 0, 640]}
+  nodes: {<<: *script_with_cast, 1: [0, 0, 670]}
   groups: {Cast: [2, 3], Models: [11, 12, 13, 14]}
+dialogue:
+  note: |
+    ## A dialogue short, on MiniMax H3
+    `lines` gives speech to a member. Their first solo line becomes their voice in later shots. To choose one, give them a `voice` file.
+
+    Turn on **dry_run** to see what each shot will get before you spend the time.
+
+    H3's licence excludes some countries. This adapter has only run on tiny random weights.
+  note_at: &script_note [1370, 580, 300, 330]
+  nodes: &script_alone
+         {1: [0, 0, 560], 4: [300, 0, 900, 1020], 10: [1370, 0, 530, 300],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315]}
+  groups: &four_models {Models: [11, 12, 13, 14]}
+music_video:
+  note: |
+    ## A music video, on LTX-2.3
+    Each shot is sampled to its slice of the `soundtrack`, and `until` ends it on a beat. The export carries your recording.
+
+    Put your own song in ComfyUI's input folder and name it, or wire **Load Audio** to `soundtrack`.
+
+    This adapter has only run on tiny random weights.
+  note_at: *script_note
+  nodes: {<<: *script_alone, 1: [0, 0, 670]}
+  groups: *four_models
+product_ad:
+  note: |
+    ## A product ad, on Wan 2.2
+    Each shot starts from a still, and the first also ends on one. The last is footage.
+
+    Put your own stills and logo in ComfyUI's input folder, and name them in the script.
+
+    **Faster:** put the 4-step LoRAs after the experts, and choose the *few-step LoRA* recipe.
+
+    This adapter has only run on tiny random weights.
+  note_at: *script_note
+  nodes: {<<: *script_alone, 1: [0, 0, 650]}
+  groups: *four_models
+music_video_demo:
+  note: |
+    ## A music video, on the demo model
+    Press **Run**. `until` ends each shot on a beat of the `soundtrack`, and the export carries the recording.
+
+    The demo model does not listen. In **music_video**, LTX moves to the music.
+  note_at: [0, 430, 255, 300]
+  nodes: &demo_script {1: [0, 0], 4: [300, 0, 900, 1020], 10: [1370, 0]}
+  groups: {}
+product_ad_demo:
+  note: |
+    ## A product ad, on the demo model
+    Press **Run**. Two shots start from stills, and the last is footage.
+
+    In **product_ad**, Wan 2.2 can also end a shot on a still.
+  note_at: [0, 430, 255, 300]
+  nodes: *demo_script
+  groups: {}
+first_frame:
+  note: |
+    ## A first frame from the Shot Cache
+    Qwen Image Edit draws the shot's first frame from the cache's pictures, and Wan 2.2 moves it. So a model with no Shot Cache still keeps the cast.
+
+    For the next shot, copy the middle nodes and wire the film to the Shot Cache. For a second member, split `images` with ImageFromBatch.
+
+    This has not been run on real weights.
+  note_at: [1760, 570, 280, 340]
+  nodes: {1: [0, 0, 650], 2: [295, 0], 3: [295, 370, 480], 4: [580, 0], 5: [1170, 640], 6: [1470, 0], 7: [1470, 680, 230],
+          10: [1760, 0, 520, 280], 11: [0, -210, null, 280], 12: [293, -210, null, 280], 13: [586, -210, null, 280],
+          14: [879, -210, null, 280], 15: [1172, -210, null, 280], 16: [1465, -210, null, 280], 17: [1758, -210, null, 280],
+          18: [875, 0, 230], 19: [875, 280, 200], 20: [875, 530], 21: [1170, 0], 22: [1170, 530], 23: [875, 690], 24: [875, 800]}
+  groups: {Models: [11, 12, 13, 14, 15, 16, 17]}

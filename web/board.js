@@ -209,7 +209,7 @@ export class Board {
     const cards = repeated ? storyboard.map(asReused) : [...storyboard];
     const facts = { outline, renamed, choices, unused };
     this.follow(facts);
-    this.show({ ...facts, cards, lines: repeated ? repeated_lines : lines, notices });
+    this.show({ ...facts, cards, lines: (repeated && repeated_lines) || lines, notices });
     this.save();
   }
 }

@@ -74,6 +74,8 @@ function controls(board, card, take, lock) {
 function stateOf(board, card, take, lock) {
   if (card.waiting) return ["waiting", card.clip ? "Not reached yet. This is from an earlier run" : "Not reached yet"];
   if (card.state === "wired") return ["wired", "From the wired film"];
+  if (card.state === "footage") return ["wired", `Footage: ${card.why}`];
+  if (card.state === "planned") return ["pending", `Dry run: ${card.why}`];
   const was = card.state === "locked" || card.state === "stale";
   if (take !== card.take && card.takes[take]?.outdated && !lock) {
     return ["pending", `Take ${take} is from before a change. Lock it to keep it, or Run samples it afresh`];
@@ -118,9 +120,11 @@ export function drawCard(board, card) {
   const { take = card.script?.take ?? card.take, lock = card.script?.lock } = board.choice(card);
   const [state, why] = stateOf(board, card, take, lock);
   const clip = player(card, take);
-  const beats = (card.beats ?? []).map(({ prompt, starts_at, mode_name }) =>
+  const beats = (card.beats ?? []).flatMap(({ prompt, lines = [], starts_at, mode_name = "" }) => [
     element("p", { title: mode_name }, starts_at > 0 && element("b", {}, `${starts_at.toFixed(2)} s `), prompt),
-  );
+    ...lines.map((line) => element("p", {}, element("i", {}, line))),
+  ]);
+  const stills = (card.stills ?? []).map((file) => element("img", { src: viewURL(file), alt: "A start or end image" }));
   const drewOn = card.waiting ? [] : (card.drew_on ?? []);
   const flagged = card.clip && board.flag?.clip.filename === card.clip.filename;
   const flag = flagged ? `Weakest shot. ${board.flag.why}` : !card.waiting && take === card.take && card.verdict;
@@ -131,18 +135,18 @@ export function drawCard(board, card) {
       "header",
       {},
       element("h4", {}, `Shot ${card.number}`),
-      card.clip && element("span", {}, `${+card.seconds.toFixed(2)} s`),
+      card.seconds && element("span", {}, [`${+card.seconds.toFixed(2)} s`, card.model].filter(Boolean).join(", ")),
       scripted && !board.scriptIsWired && button("Script", "Go to its lines", () => board.goToLines(card).catch(board.complain)),
       clip && button("View", "See it large, with a scrubber", () => enlarge(`Shot ${card.number}`, clip.src)),
     ),
-    clip ?? element("div", { className: "fw-no-clip" }),
+    clip ?? element("div", { className: "fw-no-clip" }, ...stills),
     scripted && controls(board, card, take, lock),
     element("p", { className: "fw-why" }, why),
     flag && element("p", { className: "fw-flag" }, flag),
     element("div", { className: "fw-prompts" }, ...beats),
     ...(card.waiting ? [] : (card.notices ?? [])).map((notice) => element("p", { className: "fw-notice" }, notice)),
     element("div", { className: "fw-keyframes" }, ...drewOn.map((frame) => keyframe(board, card, frame, board.run.cards[frame.shot - 1]))),
-    !card.waiting && take === card.take && sent(board, card),
+    !card.waiting && (!scripted || take === card.take) && sent(board, card),
     scripted && card.number > 1 && picker(board, card),
   );
 }

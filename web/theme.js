@@ -7,6 +7,7 @@ const EDGE_COLOURS = {
   FW_SHOT: { dark: "#e0e0e0", light: "#37474f" },
   FW_FILM: { dark: "#ef7f7f", light: "#c62828" },
   FW_CAST: { dark: "#64b5f6", light: "#1565c0" },
+  FW_GUIDES: { dark: "#f48fb1", light: "#ad1457" },
   FW_SHOT_CACHE: { dark: "#ffb74d", light: "#a35200" },
   FW_TEMPORAL_CACHE: { dark: "#66d19e", light: "#1b6e43" },
 };

@@ -12,7 +12,6 @@ from fw_core.cli.bar import bar
 from fw_core.cli.file_names import film_stem
 from fw_core.export.delivery import Delivery
 from fw_core.export.joining import cuts, film_format
-from fw_core.film.film import Film
 from fw_core.script import running
 from fw_core.script.card import Card
 from fw_core.script.outline_records import keep_outline
@@ -49,13 +48,13 @@ def _deliver(
     title = production.plan.title or str(arguments.script.stem)
     is_whole = len(cards) == len(production.plan.shots)
     stem = film_stem(arguments.out, title, number, first_shots=0 if is_whole else len(cards))
-    film = Film(tuple(card.keyed for card in cards))
+    film = production.film_of({card.number: card.keyed for card in cards})
     write_manifest(Path(f"{stem}.json"), Manifest(title=stem.name, script_title=title, film=film))
 
     shots = [card.keyed.shot for card in cards]
     video_format = film_format(shots)
     with bar("exporting", "frame") as progress:
-        files = delivery.write(production.store, shots, video_format, stem, progress)
+        files = delivery.write(production.store, shots, video_format, stem, progress, track=film.soundtrack)
 
     frames = cuts(shots, video_format.fps)[-1]
     sampled = sum(card.sampled for card in cards)

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from functools import partial
+from pathlib import Path
 
 from fw_core.demo import backbone as demo
 from fw_core.demo.headless import headless_demo
@@ -9,6 +10,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.media.pictures import open_picture
 from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
 from fw_core.sampling.backbone import Backbone, Model
+from fw_core.script.files import with_files
 from fw_core.script.formats.reading import chosen_film, open_script
 from fw_core.script.outline import Followed, follow
 from fw_core.script.outline_records import recall_outline
@@ -19,11 +21,12 @@ from fw_core.weave.checkpoint import Checkpoint
 
 
 def films(arguments: Namespace) -> dict[int, Plan]:
-    """By their numbers in the script, or by 0 if it holds only one."""
+    """The films to work on, by their numbers in the script, or by 0 if it holds only one."""
     plans = open_script(arguments.script, Defaults(arguments.seconds, arguments.seed))
     if arguments.film is not None:
-        return {arguments.film * (len(plans) > 1): chosen_film(plans, arguments.film)}
-    return dict(enumerate(plans, len(plans) > 1))
+        chosen = chosen_film(plans, arguments.film)
+        return {arguments.film if len(plans) > 1 else 0: chosen}
+    return dict(enumerate(plans, 1)) if len(plans) > 1 else {0: plans[0]}
 
 
 def _backbone(arguments: Namespace) -> Backbone:
@@ -47,8 +50,12 @@ def followed(arguments: Namespace, store: Store, plan: Plan, number: int) -> Fol
     return follow(recall_outline(store, plan, arguments.script.name, number=number), plan, number=number)
 
 
+def file_beside(script: Path, name: str) -> Path:
+    return script.parent / name.replace("\\", "/")
+
+
 def production(arguments: Namespace, model: Model, store: Store, plan: Plan) -> Production:
-    """The plan with its model and its images, which are found from its own folder."""
-    folder = arguments.script.parent
-    images = {name: store.put_image(open_picture(folder / name.replace("\\", "/"))) for name in plan.images}
-    return Production(model, store, partial(load_clip, arguments.clip or DEFAULT_CLIP), plan, images)
+    """The plan with its model and its files, which are found from its own folder."""
+    images = {name: store.put_image(open_picture(file_beside(arguments.script, name))) for name in plan.images}
+    made = Production(model, store, partial(load_clip, arguments.clip or DEFAULT_CLIP), plan, images)
+    return with_files(made, partial(file_beside, arguments.script))

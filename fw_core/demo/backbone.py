@@ -1,5 +1,6 @@
 """The demo model as a backbone: the paper's, with the demo's own codec and vocabulary."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -10,6 +11,7 @@ from torch import Tensor
 from fw_core.demo import vocabulary
 from fw_core.demo.codec import CELLS, CHANNELS, DemoCodec
 from fw_core.film.caches import Reference
+from fw_core.film.shot import Format
 from fw_core.media.masks import mask_by_colour, on_ground, plain_ground
 from fw_core.media.pictures import Picture
 from fw_core.sampling.reference_forms import WholeFrames
@@ -18,6 +20,7 @@ from fw_core.store.store import Store
 from fw_core.weave.backbone import Sampler, WeaveBackbone, describe
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import Text
+from fw_core.weave.layout import KEYFRAMES
 
 BUILT_IN = Path(__file__).with_name("model.safetensors")
 SIZE = 256
@@ -47,7 +50,7 @@ class _Codec:
         return self._network.decode(latents, self._size)
 
 
-class _OnDarkGround(WholeFrames):
+class _DemoKeyframes(WholeFrames):
     """The codec takes whatever is bright for a character, so a bright plain ground is made dark."""
 
     ground = (40, 48, 72)
@@ -58,6 +61,11 @@ class _OnDarkGround(WholeFrames):
         if colour is None or max(colour) < _BRIGHT:
             return picture
         return on_ground(picture, mask_by_colour(picture, colour), self.ground)
+
+    def pictures(self, store: Store, references: Sequence[Reference], canvas: Format) -> list[Picture]:
+        """A lone keyframe is repeated, since the model copies a colour better from three, even if they are the same."""
+        pictures = super().pictures(store, references, canvas)
+        return pictures * KEYFRAMES if len(pictures) == 1 else pictures
 
 
 class _VocabularyEncoder:
@@ -77,5 +85,5 @@ def demo_backbone(checkpoint: Checkpoint, sampler: Sampler, size: int = SIZE) ->
     """A backbone of a demo checkpoint, which draws squares of `size` pixels."""
     codec = _Codec(checkpoint.codec, size)
     description = describe("the demo model", size, size, sampler.steps, codec.identity)
-    description = replace(description, reference_form=_OnDarkGround())
+    description = replace(description, reference_form=_DemoKeyframes())
     return WeaveBackbone(description, checkpoint.recipe, codec, _VocabularyEncoder(), sampler)

@@ -43,16 +43,17 @@ class Delivery:
         stem: Path,
         progress: Progress = silent,
         tags: Mapping[str, str] | None = None,
+        track: str | None = None,
     ) -> dict[str, Path]:
-        """Writes the files, whose paths all start with `stem`.
+        """Writes the files, whose paths all start with `stem`. `track` is the key of the film's soundtrack.
 
         Gives them by name: `video`, and if they were asked for `otio`, `edl` and `contact_sheet`.
         """
         files = {"video": Path(f"{stem}{SUFFIXES[self.kind]}")}
-        export(store, shots, files["video"], self.kind, progress, video_format, tags)
+        export(store, shots, files["video"], self.kind, progress, video_format, tags, track)
         if self.timeline:
             folder = Path(f"{str(stem).removesuffix('_')}_edit")
-            files |= write_timeline(store, shots, video_format, folder, self.kind, progress)
+            files |= write_timeline(store, shots, video_format, folder, self.kind, progress, track)
         if self.contact_sheet:
             files["contact_sheet"] = Path(f"{stem}.png")
             write_contact_sheet(store, shots, files["contact_sheet"], progress)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, pairwise, repeat
 from math import log2
@@ -9,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fw_core.errors import FilmWeaverError
-from fw_core.export.soundtrack import soundtrack
+from fw_core.export.soundtrack import recording_under, soundtrack
 from fw_core.film.shot import Format, Shot, Span
 from fw_core.media import sound, video
 from fw_core.media.pictures import MAX_SIDE, Picture, contain
@@ -109,13 +110,18 @@ def write_spans(
     kind: str,
     progress: Progress = silent,
     tags: Mapping[str, str] | None = None,
+    handle: int = 0,
 ) -> None:
-    """Writes the shots' pictures to one file, with `blocks` as its sound."""
+    """Writes the shots' pictures and `handle` frames more to one file, with `blocks` as its sound."""
     parts = []
     for span in placed:
         if count := span.stop - span.start:
             span_progress = part_of(progress, span.start, count, placed[-1].stop)
             parts.append(_segment(store, span.shot, video_format, count, kind, span_progress))
+    if handle:
+        last = placed[-1].shot
+        longer = replace(last, frames=last.frames + handle)
+        parts.append(_segment(store, longer, video_format, handle, kind, silent, last.frames))
     with atomic(path) as draft:
         video.join(draft, parts, video_format.fps, video.DELIVERY[kind], blocks, tags)
 
@@ -128,12 +134,21 @@ def export(
     progress: Progress = silent,
     video_format: Format | None = None,
     tags: Mapping[str, str] | None = None,
+    track: str | None = None,
 ) -> int:
-    """Writes the film, by default in `film_format`, and gives its number of frames."""
+    """Writes the film, by default in `film_format`, and gives its number of frames.
+
+    `track` is the key of a recording that takes the place of the shots' sound.
+    """
     video_format = video_format or film_format(shots)
     placed = spans(shots, video_format)
     remove_stale_drafts(path.parent)
-    write_spans(store, placed, soundtrack(store, placed, video_format.fps), video_format, path, kind, progress, tags)
+    blocks = (
+        recording_under(store, track, placed, video_format.fps)
+        if track
+        else soundtrack(store, placed, video_format.fps)
+    )
+    write_spans(store, placed, blocks, video_format, path, kind, progress, tags)
     return placed[-1].stop
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from fw_core.film.shot import Shot, Span
 from fw_core.media.sound import fitted, samples_in
 from fw_core.media.video import SAMPLE_RATE, Block
+from fw_core.store.recordings import read_recording
 from fw_core.store.store import Store
 
 _FADE = SAMPLE_RATE // 200  # 5 ms on each side of a click: too short to hear as a gap
@@ -108,3 +109,9 @@ def soundtrack(store: Store, placed: Sequence[Span], fps: Fraction) -> Iterator[
                 cuts.add(cut)
     sounds = (fitted(store.sound(run.shot), stop - start) for run, (start, stop) in zip(runs, bounds, strict=True))
     return without_clicks((block for sound in sounds for block in sound), cuts)
+
+
+def recording_under(store: Store, key: str, placed: Sequence[Span], fps: Fraction) -> Iterator[Block]:
+    """A stored recording, from the film's first frame to its last."""
+    count = samples_in(placed[-1].stop, fps)
+    return fitted(read_recording(store, key, 0, count), count)

@@ -1,14 +1,17 @@
 """A film for an editor: a clip for each shot, with an OpenTimelineIO timeline and a CMX 3600 EDL that name them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from fw_core.export.joining import spans, write_spans
-from fw_core.export.soundtrack import soundtrack
+from fw_core.export.soundtrack import recording_under, soundtrack
 from fw_core.extras import require
 from fw_core.film.shot import Format, Shot, Span
+from fw_core.media import sound
 from fw_core.media.sound import parted, samples_in
 from fw_core.progress import Progress, reported, silent
 from fw_core.store.files import atomic
@@ -30,29 +33,53 @@ def edl_rate(fps: Fraction) -> Fraction | None:
     return next((rate for rate in _TIMECODE_RATES if rate % fps == 0), None)
 
 
-def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, has_sound: bool) -> Any:
-    """An OTIO timeline of clips that were written at `fps`, with its times counted at `rate`."""
+def _handle(span: Span, fps: Fraction) -> int:
+    """The frames that were sampled past a shot's out-point, for an editor to trim into. A retimed shot has none."""
+    shot = span.shot
+    is_retimed = shot.format.fps != fps or shot.frames != span.stop - span.start
+    return 0 if is_retimed else shot.stored_frames - shot.frames
+
+
+def _timeline(clips: dict[Path, Span], fps: Fraction, rate: Fraction, has_sound: bool, recording: Path | None) -> Any:
+    """An OTIO timeline of clips that were written at `fps`, with its times counted at `rate`.
+
+    A `recording` has a track of its own, and the clips' sound is then switched off.
+    """
     from opentimelineio import opentime, schema
+
+    def first(frames: int) -> Any:
+        duration = opentime.RationalTime(float(frames * rate / fps), float(rate))
+        return opentime.TimeRange(opentime.RationalTime(0.0, float(rate)), duration)
 
     timeline = schema.Timeline("FilmWeaver")
     kinds = [schema.TrackKind.Video, schema.TrackKind.Audio] if has_sound else [schema.TrackKind.Video]
     for kind in kinds:
         track = schema.Track(kind, kind=kind)
+        track.enabled = kind == schema.TrackKind.Video or recording is None
         for path, span in clips.items():
-            frames = (span.stop - span.start) * rate / fps
-            duration = opentime.RationalTime(float(frames), float(rate))
-            whole = opentime.TimeRange(opentime.RationalTime(0.0, float(rate)), duration)
+            frames = span.stop - span.start
             prompts = list(dict.fromkeys(chunk.prompt for chunk in span.shot.chunks if chunk.prompt))
             # An EDL is lines of text, so users' words go only into metadata, which it leaves out.
             metadata = {"filmweaver": {"prompts": prompts}, "cmx_3600": {"reel": "AX"}}
-            media = schema.ExternalReference(path.name, whole)
-            track.append(schema.Clip(path.name, media, whole, metadata))
+            media = schema.ExternalReference(path.name, first(frames + _handle(span, fps)))
+            track.append(schema.Clip(path.name, media, first(frames), metadata))
+        timeline.tracks.append(track)
+    if recording:
+        whole = first(max(span.stop for span in clips.values()))
+        track = schema.Track("Soundtrack", kind=schema.TrackKind.Audio)
+        track.append(schema.Clip(recording.name, schema.ExternalReference(recording.name, whole), whole))
         timeline.tracks.append(track)
     return timeline
 
 
 def write_timeline(
-    store: Store, shots: Sequence[Shot], video_format: Format, folder: Path, kind: str, progress: Progress = silent
+    store: Store,
+    shots: Sequence[Shot],
+    video_format: Format,
+    folder: Path,
+    kind: str,
+    progress: Progress = silent,
+    track: str | None = None,
 ) -> dict[str, Path]:
     """Writes the clips and their timelines into `folder`. Gives the paths of `otio` and, if the rate allows, `edl`.
 
@@ -69,10 +96,19 @@ def write_timeline(
     blocks = soundtrack(store, placed, video_format.fps)
     sounds = parted(blocks or (), [samples_in(span.stop, video_format.fps) for span in clips.values()])
     for (path, span), part in zip(reported(clips.items(), len(clips), progress), sounds, strict=True):
-        write_spans(store, [span], part if span.shot.has_audio else None, video_format, path, kind)
+        handle = _handle(span, video_format.fps)
+        longer = replace(span.shot, frames=span.shot.frames + handle)
+        with_handle = chain(part, store.sound(longer, samples_in(span.shot.frames, longer.format.fps)))
+        write_spans(
+            store, [span], with_handle if span.shot.has_audio else None, video_format, path, kind, handle=handle
+        )
+    recording = folder / "soundtrack.wav" if track else None
+    if track and recording:
+        with atomic(recording) as draft:
+            sound.write(draft, recording_under(store, track, placed, video_format.fps))
 
     def write_list(path: Path, adapter: str, rate: Fraction) -> Path:
-        timeline = _timeline(clips, video_format.fps, rate, has_sound=blocks is not None)
+        timeline = _timeline(clips, video_format.fps, rate, blocks is not None, recording)
         with atomic(path) as draft:
             draft.write_text(adapters.write_to_string(timeline, adapter), "utf-8")
         return path

@@ -34,8 +34,11 @@ class Portrait:
 
 @dataclass(frozen=True)
 class CastMember:
+    """A member with their own pictures, and the key of a recording of their voice."""
+
     subject: Subject
     portraits: tuple[Portrait, ...] = ()
+    voice: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The values that travel on edges. Each is frozen and small: keys into the store, and a few numbers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.keys import NOT_IN_KEY
@@ -40,7 +40,15 @@ class KeyedShot:
 
 @dataclass(frozen=True)
 class Film:
+    """Shots in order. `soundtrack` is the key of a recording that takes the place of their sound."""
+
     shots: tuple[KeyedShot, ...] = ()
+    soundtrack: str | None = None
+
+    def voice_of(self, description: str) -> str | None:
+        """The key of the sound of the first chunk in which only this member speaks."""
+        chunks = (chunk for keyed in self.shots for chunk in keyed.shot.chunks)
+        return next((chunk.sound for chunk in chunks if chunk.speaker == description and chunk.sound), None)
 
     @property
     def keyframes(self) -> list[Keyframe]:
@@ -55,11 +63,11 @@ class Film:
         return self.shots[self._index(number)]
 
     def appended(self, keyed: KeyedShot) -> "Film":
-        return Film((*self.shots, keyed))
+        return replace(self, shots=(*self.shots, keyed))
 
     def replaced(self, number: int, keyed: KeyedShot) -> "Film":
         index = self._index(number)
-        return Film((*self.shots[:index], keyed, *self.shots[index + 1 :]))
+        return replace(self, shots=(*self.shots[:index], keyed, *self.shots[index + 1 :]))
 
     def _index(self, number: int) -> int:
         if not self.shots:

@@ -24,11 +24,25 @@ SETTLING_SECONDS = 4  # for this long after a new prompt, any change of light is
 
 
 @dataclass(frozen=True)
+class Line:
+    """What a member says. `voice` is the key of a recording of them."""
+
+    speaker: Subject
+    words: str
+    voice: str | None = None
+
+
+@dataclass(frozen=True)
 class Prompt:
-    """`parts` are its words, with a subject in place of each `@name`. `style` is the look of the whole film."""
+    """`parts` are its words, with a subject in place of each `@name`. `style` is the look of the whole film.
+
+    The `lines` must be over within `speech_seconds`, if that is set: a clip may be longer than what is kept of it.
+    """
 
     parts: tuple[str | Subject, ...]
     style: str = ""
+    lines: tuple[Line, ...] = ()
+    speech_seconds: float = 0.0
 
     @classmethod
     def of(cls, prompt: "str | Prompt") -> "Prompt":
@@ -37,8 +51,14 @@ class Prompt:
 
     @property
     def subjects(self) -> list[Subject]:
-        """Those that it names, each once."""
-        return list(dict.fromkeys(part for part in self.parts if isinstance(part, Subject)))
+        """Those that it names or who speak in it, each once."""
+        named = [part for part in self.parts if isinstance(part, Subject)]
+        return list(dict.fromkeys([*named, *(line.speaker for line in self.lines)]))
+
+    @property
+    def voices(self) -> dict[Subject, str]:
+        """The recording of each speaker who has one, in the order in which they speak."""
+        return {line.speaker: line.voice for line in self.lines if line.voice}
 
     def worded(self, words_for: Callable[[Subject], str] = lambda subject: subject.description) -> str:
         """Its text without the style. Each subject is worded by `words_for`, in the order of the text."""
@@ -46,7 +66,7 @@ class Prompt:
 
     @property
     def text(self) -> str:
-        """Its whole text. The style comes first, where a text encoder's limit cannot cut it off."""
+        """Its text, without the lines. The style comes first, where a text encoder's limit cannot cut it off."""
         return f"{self.style.rstrip('.')}. {self.worded()}" if self.style else self.worded()
 
     @property
@@ -75,6 +95,14 @@ class Mentions:
         like = nearest(name.lower(), self._subjects)
         advice = f"Did you mean @{self._subjects[like].name}?" if like else "Add it, or write @@ for a plain @."
         return FilmWeaverError(f"@{name} is not in the cast. {advice}")
+
+    def line(self, speaker: str, words: str, allow_unknown: bool = False) -> Line:
+        """A spoken line. An `@name` in its words is that name, and not the member's description."""
+        name = speaker.strip().removeprefix("@")
+        if name.lower() not in self._subjects and not allow_unknown:
+            raise self._unknown(name)
+        spoken = self.prompt(words, allow_unknown).worded(lambda subject: subject.name[0].upper() + subject.name[1:])
+        return Line(self._subjects.get(name.lower(), Subject(name, name=name)), " ".join(spoken.split()))
 
     def prompt(self, text: str, allow_unknown: bool = False) -> Prompt:
         """The text as a prompt. A name that is not in the cast is an error, or with `allow_unknown` stays text."""

@@ -49,6 +49,8 @@ class Chunk:
 
     Footage has no prompt or latents, and is continued from its pictures. So is a chunk whose latents have `strayed`.
     With an `excerpt`, nothing is stored under `clip`. It still stands for these pictures, and no others, in any key.
+    `dropped` frames at the end of the clip are not used.
+    `speaker` describes the one member who speaks in it, if one does.
     """
 
     clip: str
@@ -59,6 +61,8 @@ class Chunk:
     references: tuple[str, ...] = ()
     strayed: bool = False
     excerpt: Excerpt | None = None
+    dropped: int = 0
+    speaker: str | None = None
 
     @property
     def file(self) -> str:

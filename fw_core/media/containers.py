@@ -40,6 +40,20 @@ def opened(path: Path) -> Iterator[av.container.InputContainer]:
         ) from error
 
 
+@contextmanager
+def opened_sound(path: Path) -> Iterator[Iterator[av.AudioFrame]]:
+    """Gives the frames of a file's default track. FFmpeg's errors in the block become `FilmWeaverError`."""
+    try:
+        with path.open("rb") as file, av.open(file, "r", container_options=_NO_URLS) as container:
+            if (track := default_track(container)) is None:
+                raise FilmWeaverError(f"{path.name} has no sound in it. Choose another file.")
+            yield container.decode(track)
+    except av.FFmpegError as error:
+        raise FilmWeaverError(
+            f"{path.name} is damaged or is no sound ({error.strerror}). Save it as FLAC or WAV."
+        ) from error
+
+
 def default_track(container: av.container.InputContainer) -> av.AudioStream | None:
     """The sound that a player starts with: the track marked as the default, or else the first that can be decoded."""
     playable = [stream for stream in container.streams.audio if stream.codec_context]

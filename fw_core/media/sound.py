@@ -11,9 +11,10 @@ from pathlib import Path
 
 import av
 import numpy as np
+import torch
 from torch import Tensor
 
-from fw_core.media.containers import default_track, opened
+from fw_core.media.containers import default_track, opened, opened_sound
 from fw_core.media.filters import FilterChain
 from fw_core.media.timing import on_one_clock
 from fw_core.media.video import SAMPLE_RATE, Block
@@ -52,10 +53,8 @@ def read(path: Path, start: int = 0) -> Iterator[Block]:
 
 def fitted(blocks: Iterable[Block], count: int) -> Iterator[Block]:
     """Yields exactly `count` samples, by cutting the sound short or following it with silence."""
-    for block in blocks:
-        if count <= 0:
-            return
-        yield block[:count]
+    for block in cut_short(blocks, count):
+        yield block
         count -= len(block)
     for left in range(count, 0, -SAMPLE_RATE):
         yield np.zeros((min(left, SAMPLE_RATE), 2), np.int16)
@@ -102,6 +101,27 @@ def from_waveform(waveform: Tensor, rate: int) -> Iterator[Block]:
     frame = av.AudioFrame.from_ndarray(planes, "fltp", f"{len(planes)}c")
     frame.sample_rate = rate
     return _resampled([frame])
+
+
+def from_file(path: Path) -> Iterator[Block]:
+    """All of a sound file."""
+    with opened_sound(path) as frames:
+        for _, alike in groupby(frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)):
+            yield from _resampled(alike)
+
+
+def as_waveform(blocks: Iterable[Block]) -> Tensor:
+    """Sound as [2, samples] in -1..1."""
+    return torch.from_numpy(np.concatenate([np.zeros((0, 2), np.int16), *blocks])).T / 2**15
+
+
+def cut_short(blocks: Iterable[Block], count: int) -> Iterator[Block]:
+    """The first `count` samples, or all that there are."""
+    for block in blocks:
+        if count <= 0:
+            return
+        yield block[:count]
+        count -= len(block)
 
 
 def _timed_frames(file: VideoFile, start: float, stop: float) -> Iterator[tuple[av.AudioFrame, float]]:

@@ -38,13 +38,23 @@ _FILM_NOUNS = frozenset(
     "tilt video view zoom".split()
 )
 
-_SINGULAR = r"i?(?:[wen],?(?=[wen]))*[wn]"
+_SINGULAR = r"i?(?:[wen],?(?=[wen]))*[wn]"  # "smiling, tired old man"; a word in -s after it is its verb
 _PLURAL = r"[wein]*s"
 _EITHER = r"i?(?:[wen],?(?=[wesn]))*[wsn]"
 _ATTRIBUTE = rf"W(?:A{_SINGULAR}|[DN]?{_EITHER})"  # "in a red coat", "with long ears"
 _PHRASE = re.compile(
-    rf"(?P<pronoun>P)|(?P<article>[DA]?N|[DA])?(?P<name>(?<=N){_PLURAL}|{_PLURAL}(?=[BO])|{_SINGULAR}|[sie])"
-    rf"(?:,?{_ATTRIBUTE}(?:,?&{_EITHER}|,{_ATTRIBUTE})*)?"
+    rf"""
+    (?P<pronoun> P )
+    | (?P<article> [DA]?N | [DA] )?
+      (?P<name>
+          (?<=N){_PLURAL}  # two brown horses
+        | {_PLURAL}(?=[BO])  # the brown horses are
+        | {_SINGULAR}
+        | [sie]  # the woods, a building
+      )
+      (?: ,?{_ATTRIBUTE} (?: ,?&{_EITHER} | ,{_ATTRIBUTE} )* )?  # with a beard and long hair, wearing a hat
+    """,
+    re.VERBOSE,
 )
 
 
@@ -79,6 +89,8 @@ def _tag(token: str, opens_sentence: bool) -> str:
 
 
 def _singular(word: str) -> str:
+    if word.endswith("men"):
+        return word.removesuffix("men") + "man"
     return re.sub(r"(?<=[hx])es$|(?<=[^isu])s$", "", word)
 
 

@@ -1,13 +1,15 @@
 """What the render step needs from a video model. docs/backbones.md says how to add one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Protocol
 
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode, ShotCache
+from fw_core.film.guides import SoundGuide
 from fw_core.film.prompt import Prompt, checked_prompt
 from fw_core.film.shot import Format
 from fw_core.sampling.job import ChunkJob
@@ -20,9 +22,37 @@ MAX_SIDE = 4096
 OnStep = Callable[[object], None]  # called after each step, with the host's live preview or None
 
 
+class Feature(Enum):
+    """An input that only some backbones take. Its value says what it is, and names those that do."""
+
+    LINES = "spoken lines", "h3, h3_fl2va or ltx"
+    VOICES = "a member's voice", "h3"
+    END_IMAGE = "an end image", "h3, h3_fl2va, ltx, vace or wan"
+    TIMED_PICTURES = "a picture at a set time", "h3, ltx or vace"
+    SOUND_GUIDES = "sound to follow", "h3, h3_fl2va or ltx"
+
+
+def _features_of(request: Request) -> Iterator[Feature]:
+    prompt = Prompt.of(request.prompt)
+    if prompt.lines:
+        yield Feature.LINES
+    if prompt.voices:
+        yield Feature.VOICES
+    for guide in request.guides:
+        if isinstance(guide, SoundGuide):
+            yield Feature.SOUND_GUIDES
+        else:
+            yield Feature.END_IMAGE if guide.second is None else Feature.TIMED_PICTURES
+
+
 @dataclass(frozen=True)
 class Description:
-    """`codec` is a digest of the VAE: backbones that share it can extend each other's shots."""
+    """What a backbone makes and takes.
+
+    `codec` is a digest of the VAE: backbones that share it can extend each other's shots.
+    `trained_frames` are the lengths that its clips may be sized to. With none, every chunk is whole.
+    `blurred_tail` is how many frames at the end of a clip are dropped before it is continued.
+    """
 
     name: str
     format: Format
@@ -34,6 +64,9 @@ class Description:
     for_other_modes: str = ""  # what to do about a mode that is not in `modes`
     sound: bool = False
     reference_form: WholeFrames = field(default_factory=WholeFrames)
+    features: frozenset[Feature] = frozenset()
+    trained_frames: range | None = None
+    blurred_tail: int = 0
 
     def __post_init__(self) -> None:
         for name, size in (("width", self.format.width), ("height", self.format.height)):
@@ -84,6 +117,7 @@ class Model:
 
     backbone: Backbone
     correct_drift: bool = True
+    name: str = ""  # by which a script chooses it
 
     @property
     def identity(self) -> str:
@@ -94,18 +128,26 @@ class Model:
     def fitted(self, request: Request) -> Request:
         """The request as this model will take it: with a clean prompt, and only the references that it has room for."""
         description = self.backbone.description
+        for feature in _features_of(request):
+            if feature not in description.features:
+                what, those_that_do = feature.value
+                raise FilmWeaverError(f"{description.name} cannot take {what}. Remove that, or choose {those_that_do}.")
         given = len(request.shot_cache.manual) if request.shot_cache else 0
         if given > description.max_references:
             raise FilmWeaverError(
                 f"The Shot Cache has {given} reference images, but {description.name} takes "
                 f"{description.max_references}. Remove {given - description.max_references}."
             )
+        checked_prompt(request.text)
+        return self.trimmed(request)
+
+    def trimmed(self, request: Request) -> Request:
+        """As `fitted`, but nothing is refused."""
+        description = self.backbone.description
         references = description.reference_form.in_order(request.references[: description.max_references])
-        prompt = Prompt.of(request.prompt)
-        checked_prompt(prompt.text)
         return replace(
             request,
-            prompt=prompt,
+            prompt=Prompt.of(request.prompt),
             seconds=float(request.seconds),
             shot_cache=ShotCache(tuple(references)) if references else None,
             model=self.identity,

@@ -1,8 +1,10 @@
 """One chunk: sampled, decoded, corrected and stored, or found in the store."""
 
 from dataclasses import replace
+from time import monotonic
 
 from fw_core.errors import FilmWeaverError
+from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Chunk, Shot
 from fw_core.media import sound, video
 from fw_core.media.pictures import from_floats
@@ -11,6 +13,7 @@ from fw_core.sampling.correction import Correction
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.request import Request
 from fw_core.store.digest import digest
+from fw_core.store.paces import record_pace
 from fw_core.store.store import Store, Tensors, look_key, media_of
 
 
@@ -48,10 +51,12 @@ def next_chunk(
     job = ChunkJob(store, request, shot, frames, backbone.description.reference_form, upcoming)
     key = job.request.key
     found = store.reuse(key)
+    began = monotonic()
     latents = found or store.put(key, backbone.sample(job, on_step))
 
     correction = Correction(store, shot, request.text, request.correct_drift, request.hold_look)
     clip = digest("clip", key, latents, correction.identity)
+    speakers = {line.speaker for line in Prompt.of(request.prompt).lines}
     chunk = Chunk(
         clip,
         frames,
@@ -59,9 +64,12 @@ def next_chunk(
         latents=key,
         prompt=request.text,
         references=tuple(keyframe.image for keyframe in request.references),
+        speaker=speakers.pop().description if len(speakers) == 1 else None,
     )
     if not store.holds(chunk) or (correction.applies and not store.is_intact("tensors", look_key(clip))):
         store_decoded(backbone, store, job, latents, correction, clip)
+    if found is None:
+        record_pace(store, request.model, frames, monotonic() - began)
     for entry in media_of(chunk):
         store.mark_used(*entry)
     # Corrected pictures alone would only hide the drift, while the model's own past went on until it fell apart.

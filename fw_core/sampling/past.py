@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from fw_core.film.shot import Shot
 from fw_core.media.pictures import to_floats
-from fw_core.media.sound import samples_in
+from fw_core.media.sound import as_waveform, samples_in
 from fw_core.store.store import Store, Tensors
 
 
@@ -34,7 +32,7 @@ class Past:
         if not self._shot.chunks[-1].has_audio:
             return None
         blocks = self._store.sound(self._shot, samples_in(self.frames - frames, self._shot.format.fps))
-        return torch.from_numpy(np.concatenate(list(blocks))).T / 2**15
+        return as_waveform(blocks)
 
     def _latent_keys(self) -> list[str]:
         keys = []

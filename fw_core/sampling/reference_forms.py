@@ -13,9 +13,18 @@ from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Format
 from fw_core.media.masks import BLACK, WHITE, Colour, cut_out, on_ground
 from fw_core.media.pictures import Picture, contain
+from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 
 _GUTTER = 16  # pixels between panels, on a sheet 768 wide
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _quoted_speech(prompt: Prompt) -> list[str]:
+    return [f'{capitalised(line.speaker.description)} says: "{line.words}"' for line in prompt.lines]
 
 
 @dataclass(frozen=True)
@@ -44,9 +53,10 @@ class WholeFrames:
         """What the model is shown."""
         return [contain(self.picture(store, reference), canvas.width, canvas.height) for reference in references]
 
-    def wording(self, prompt: Prompt, references: Sequence[Reference]) -> str:
-        """What the model is told."""
-        return prompt.text
+    def wording(self, request: Request) -> str:
+        """What the model is told for one chunk. Speech is in quotation marks, after its speaker's description."""
+        prompt = Prompt.of(request.prompt)
+        return " ".join([prompt.text, *_quoted_speech(prompt)])
 
 
 class MemoryBank(WholeFrames):
@@ -87,7 +97,7 @@ def _panel_content(subject: Subject | None) -> str:
         return "(Scene): The characters and props of the video, in their location."
     label = {"character": "Character", "prop": "Prop", "place": "Setting"}[subject.kind]
     text = subject.description or "the location of the video"
-    return f"({label}): {text[0].upper()}{text[1:]}."
+    return f"({label}): {capitalised(text)}."
 
 
 class Sheet(WholeFrames):
@@ -116,13 +126,15 @@ class Sheet(WholeFrames):
             )
         return [sheet]
 
-    def wording(self, prompt: Prompt, references: Sequence[Reference]) -> str:
+    def wording(self, request: Request) -> str:
+        prompt = Prompt.of(request.prompt)
+        references = request.references
         if not references:
-            return prompt.text
+            return super().wording(request)
         if "reference sheet" in prompt.worded().lower():
-            return prompt.worded()
+            return " ".join([prompt.worded(), *_quoted_speech(prompt)])
         panels = (
             f"{_panel_name(index, len(references))} {_panel_content(reference.subject)}"
             for index, reference in enumerate(references)
         )
-        return f"Reference sheet: {' '.join(panels)}\n\nGenerated video: {prompt.text}"
+        return f"Reference sheet: {' '.join(panels)}\n\nGenerated video: {super().wording(request)}"

@@ -16,8 +16,10 @@ from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Shot
 from fw_core.progress import Progress, silent
 from fw_core.sampling.backbone import Backbone, Description, Model, OnStep
+from fw_core.sampling.chunking import planned_chunks
 from fw_core.sampling.chunks import next_chunk
 from fw_core.sampling.request import Request
+from fw_core.sampling.sections import MAX_VOICES
 from fw_core.store.footage import as_shot, from_pictures
 from fw_core.store.store import Store
 from fw_core.store.takes import Sent
@@ -32,7 +34,7 @@ class Rendered:
     first_new_frame: int
     prompt_from_frame: int
     references: tuple[Reference, ...]
-    sent: Sent
+    sent: tuple[Sent, ...]
     sampled: int
     reused: int
     notices: tuple[str, ...]
@@ -46,28 +48,6 @@ def frames_in(seconds: float, description: Description) -> int:
     return int(seconds * fps + 0.5)
 
 
-def chunk_lengths(
-    backbone: Backbone, past_frames: int, end: int, references: int, end_on_chunk_boundary: bool = False
-) -> list[int]:
-    """The new frames of each chunk that takes a shot from `past_frames` to `end`.
-
-    Chunks are whole, and the last may pass `end`. With `end_on_chunk_boundary` there is at least one, and they stop as
-    near to `end` as the backbone's grid allows.
-    """
-    lengths: list[int] = []
-    while past_frames < end or (end_on_chunk_boundary and not lengths):
-        options = backbone.chunk_frames(past_frames, references)
-        left = end - past_frames
-        if not end_on_chunk_boundary:
-            lengths.append(options[-1])
-        elif lengths and 2 * left <= options[0]:
-            break
-        else:
-            lengths.append(min(options, key=lambda frames: abs(frames - left)))
-        past_frames += lengths[-1]
-    return lengths
-
-
 def _dropped_notices(keyframes: Sequence[Keyframe], description: Description) -> list[str]:
     """A notice for each of these keyframes that the backbone has no room for."""
     limit = description.max_references
@@ -77,11 +57,13 @@ def _dropped_notices(keyframes: Sequence[Keyframe], description: Description) ->
     ]
 
 
-def as_sent(store: Store, request: Request, description: Description) -> Sent:
-    """A fitted request's prompt and pictures exactly as the model gets them. The pictures are put in the store."""
+def as_sent(store: Store, requests: Sequence[Request], description: Description) -> tuple[Sent, ...]:
+    """What the model gets for the chunks of one request, each wording once. The pictures are put in the store."""
     form = description.reference_form
-    pictures = form.pictures(store, request.references, description.format)
-    return Sent(form.wording(Prompt.of(request.prompt), request.references), tuple(map(store.put_image, pictures)))
+    wordings = dict.fromkeys(form.wording(request) for request in requests)
+    pictures = form.pictures(store, requests[0].references, description.format) if requests else []
+    images = tuple(map(store.put_image, pictures))
+    return tuple(Sent(wording, images) for wording in wordings)
 
 
 def require_mode(mode: Mode, description: Description, reason: str = "") -> None:
@@ -98,6 +80,17 @@ def _start(description: Description, store: Store, cache: TemporalCache | None) 
     if (cache.source.codec, cache.source.format) == (description.codec, description.format):
         return cache.source
     return replace(from_pictures(cache.source, description.format), codec=description.codec)
+
+
+def _without_blurred_tail(shot: Shot, tail: int) -> Shot:
+    """A shot that is about to be continued, less the blurred end of its last chunk. Those frames are sampled again."""
+    if not (tail and shot.chunks):
+        return shot
+    *earlier, last = shot.chunks
+    if not last.latents or last.dropped or last.frames <= tail:
+        return shot
+    shot = replace(shot, chunks=(*earlier, replace(last, frames=last.frames - tail, dropped=tail)))
+    return replace(shot, frames=min(shot.frames, shot.stored_frames))
 
 
 def _checked_mode(backbone: Backbone, request: Request, new_frames: int) -> Mode:
@@ -135,15 +128,21 @@ def render(
     new_frames = frames_in(request.seconds, description)
     mode = _checked_mode(backbone, request, new_frames)
 
-    shot = start = _start(description, store, request.temporal_cache)
+    start = _start(description, store, request.temporal_cache)
     source = request.temporal_cache and request.temporal_cache.source
     if isinstance(source, Shot) and source.format != start.format:
         notices.append(f"The shot was {source.format}. It is fitted to the model's {start.format}.")
+    if len(Prompt.of(request.prompt).voices) > MAX_VOICES:
+        notices.append(f"Only the first {MAX_VOICES} speakers get their voices. Give the others a shot of their own.")
     end = start.frames + new_frames
-    lengths = chunk_lengths(backbone, start.stored_frames, end, len(request.references), request.end_on_chunk_boundary)
+    if end > start.stored_frames:
+        start = _without_blurred_tail(start, description.blurred_tail)
+    planned = planned_chunks(backbone, request, start.stored_frames, end)
     if request.end_on_chunk_boundary:
-        end = start.stored_frames + sum(lengths)
-    total_steps = len(lengths) * description.steps
+        end = start.stored_frames + sum(one.kept for one in planned)
+    shot = start
+    chunk_requests = []
+    total_steps = len(planned) * description.steps
     steps = 0
     reused = 0
 
@@ -153,14 +152,16 @@ def render(
         on_preview(preview)
         progress(min(steps, total_steps), total_steps)
 
-    for index, frames in enumerate(lengths):
+    for index, one in enumerate(planned):
         steps = index * description.steps
         progress(steps, total_steps)
-        chunk, was_stored = next_chunk(backbone, store, request, shot, frames, on_step, upcoming)
+        chunk_requests.append(one.request.for_chunk(shot, one.frames))
+        chunk, was_stored = next_chunk(backbone, store, one.request, shot, one.frames, on_step, upcoming)
+        chunk = replace(chunk, frames=one.kept, dropped=one.frames - one.kept)
         reused += was_stored
         shot = replace(shot, chunks=(*shot.chunks, chunk))
         on_chunk(replace(shot, frames=min(shot.stored_frames, end)))
-    if lengths:
+    if planned:
         progress(total_steps, total_steps)
     else:
         notices.append("These frames were sampled with the last prompt. Ask for more seconds to see the new one.")
@@ -170,8 +171,8 @@ def render(
         first_new_frame=start.frames,
         prompt_from_frame=start.stored_frames,
         references=request.references,
-        sent=as_sent(store, request, description),
-        sampled=len(lengths) - reused,
+        sent=as_sent(store, chunk_requests, description),
+        sampled=len(planned) - reused,
         reused=reused,
         notices=(*notices, *backbone.notices(request.text)),
     )

@@ -31,7 +31,7 @@ def _decode_again(backbone: Backbone, store: Store, take: Take, before: Shot, ch
         )
     prompt = chunk.prompt or ""
     request = Request(prompt, 0, shot_cache=ShotCache(tuple(map(Reference, chunk.references))))
-    job = ChunkJob(store, request, before, chunk.frames, description.reference_form)
+    job = ChunkJob(store, request, before, chunk.frames + chunk.dropped, description.reference_form)
     settings = take.first_request
     correction = Correction(
         store, before, prompt, settings.get("correct_drift", True), settings.get("hold_look", False)

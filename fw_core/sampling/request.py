@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from fw_core.film.caches import Reference, ShotCache, TemporalCache
+from fw_core.film.guides import Guide, PictureGuide
 from fw_core.film.keys import key_fields
 from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Shot
@@ -30,6 +31,7 @@ class Request:
     shot_cache: ShotCache | None = field(default=None, metadata=_called("the Shot Cache"))
     temporal_cache: TemporalCache | None = field(default=None, metadata=_called("the start image"))
     hold_look: bool = False
+    guides: tuple[Guide, ...] = field(default=(), metadata=_called("the end image or the soundtrack"))
     end_on_chunk_boundary: bool = field(default=False, metadata=_called("the length"))
     model: str = field(default="", metadata=_called("the model or its settings"))
     correct_drift: bool = field(default=True, metadata=_called("the model or its settings"))
@@ -54,8 +56,20 @@ class Request:
         """
         past = TemporalCache(replace(shot, frames=shot.stored_frames)) if shot.chunks else None
         seconds = float(frames / shot.format.fps)
+        new = range(shot.stored_frames, shot.stored_frames + frames)
+        guides = tuple(
+            guide
+            for guide in self.guides
+            if not isinstance(guide, PictureGuide) or round((guide.second or 0) * shot.format.fps) in new
+        )
         return replace(
-            self, seconds=seconds, temporal_cache=past, end_on_chunk_boundary=False, hold_look=False, correct_drift=True
+            self,
+            seconds=seconds,
+            guides=guides,
+            temporal_cache=past,
+            end_on_chunk_boundary=False,
+            hold_look=False,
+            correct_drift=True,
         )
 
 

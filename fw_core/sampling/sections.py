@@ -1,19 +1,30 @@
 """MiniMax H3's reference form: pictures at their own size, each cited as the source of a subject, in six sections."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Reference
 from fw_core.film.cast import Subject
 from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Format
 from fw_core.media.pictures import Picture
-from fw_core.sampling.reference_forms import WholeFrames
+from fw_core.retrieval.language import is_english
+from fw_core.sampling.reference_forms import WholeFrames, capitalised
+from fw_core.sampling.request import Request
 from fw_core.store.store import Store
 
 _SECTION = re.compile(r"\b(subject_definitions|detailed_description|integrated_multimodal_description)\W{0,2}:", re.I)
-_SOUNDSCAPE = "The natural sound of the scene, and any sound that the description names."
+MAX_VOICES = 3
+# Kana come first, since Japanese also has Chinese characters.
+_ALPHABETS = {
+    "Japanese": "[\u3040-\u30ff]",
+    "Korean": "[\uac00-\ud7af]",
+    "Chinese": "[\u4e00-\u9fff]",
+    "Russian": "[\u0400-\u04ff]",
+}
+SOUNDSCAPE = "The natural sound of the scene, and any sound that the description names."
 _KEPT = {
     "character": "the face, hair, build and clothing are retained",
     "prop": "the shape, colour, material and markings are retained",
@@ -21,9 +32,13 @@ _KEPT = {
 }
 
 
-def has_sections(text: str) -> bool:
-    """Whether a prompt was written by hand in H3's sections."""
-    return bool(_SECTION.search(text))
+def hand_written(prompt: Prompt) -> str | None:
+    """The text of a prompt that is already in H3's sections, which is sent untouched, or else None."""
+    if not _SECTION.search(prompt.worded()):
+        return None
+    if prompt.lines:
+        raise FilmWeaverError("The prompt is in H3's own sections, so write its speech there, and not in `lines`.")
+    return prompt.worded()
 
 
 @dataclass
@@ -84,6 +99,42 @@ def _description(prompt: Prompt, subjects: Sequence[_Labelled]) -> str:
     return " ".join(["[Shot 1]", *introductions, text])
 
 
+def _language_tag(words: str) -> str:
+    """H3's tag for a line's language. A line may bring its own, as one in Spanish must."""
+    if words.startswith("["):
+        return ""
+    written_in = next((name for name, letters in _ALPHABETS.items() if re.search(letters, words)), None)
+    if written_in is None and not is_english(words):
+        return ""
+    return f"[{written_in or 'English'}] "
+
+
+def _speakers(prompt: Prompt, labels: Mapping[Subject, str]) -> dict[Subject, str]:
+    """What each speaker is called, with their id. Ids go by the order of speaking."""
+    in_order = dict.fromkeys(line.speaker for line in prompt.lines)
+    return {
+        speaker: f"{labels.get(speaker) or capitalised(speaker.description)} (S{number})"
+        for number, speaker in enumerate(in_order, 1)
+    }
+
+
+def speech(prompt: Prompt, labels: Mapping[Subject, str]) -> list[str]:
+    """A sentence for each of the prompt's lines, in H3's form."""
+    speakers = _speakers(prompt, labels)
+    voices = list(prompt.voices)[:MAX_VOICES]
+    sentences = []
+    for line in prompt.lines:
+        voice = f", in the voice of <Audio {voices.index(line.speaker) + 1}>" if line.speaker in voices else ""
+        sentences.append(f"{speakers[line.speaker]} says{voice}: <d>{_language_tag(line.words)}{line.words}</d>")
+    if sentences and prompt.speech_seconds:
+        sentences.append(f"The speech is over within the first {prompt.speech_seconds:.1f} seconds.")
+    return sentences
+
+
+def _joined(sections: Mapping[str, Sequence[str]]) -> str:
+    return "\n\n".join("\n".join([f"{name}:", *(lines or ["N/A"])]) for name, lines in sections.items())
+
+
 class Sections(WholeFrames):
     """H3 takes a member's own photograph as it is. One who is found in a keyframe is cut out of it."""
 
@@ -92,20 +143,34 @@ class Sections(WholeFrames):
     def pictures(self, store: Store, references: Sequence[Reference], canvas: Format) -> list[Picture]:
         return [self.picture(store, reference) for reference in references]
 
-    def wording(self, prompt: Prompt, references: Sequence[Reference]) -> str:
-        if has_sections(prompt.worded()):
-            return prompt.worded()
-        subjects = _labelled(references)
+    def wording(self, request: Request) -> str:
+        prompt = Prompt.of(request.prompt)
+        if own := hand_written(prompt):
+            return own
+        subjects = _labelled(request.references)
+        labels = {entry.subject: entry.label for entry in subjects if entry.subject}
+        speakers = _speakers(prompt, labels)
+        voices = dict(enumerate(list(prompt.voices)[:MAX_VOICES], 1))
+        tasks = [task for task, wanted in (("reference generation", subjects), ("audio reference", voices)) if wanted]
         summary = "The target video is one continuous shot"
+        if tasks:
+            summary = f"[{' + '.join(tasks)}] {summary}"
         if subjects:
-            summary = f"[reference generation] {summary} of {', '.join(entry.label for entry in subjects)}"
+            summary += f" of {', '.join(entry.label for entry in subjects)}"
         style = [f"The target video is in this style: {prompt.style.rstrip('.')}."] if prompt.style else []
-        sections = {
-            "subject_definitions": [entry.definition for entry in subjects],
-            "summary": [f"{summary}."],
-            "retention_analysis": [entry.retention for entry in subjects],
-            "detailed_description": [*style, _description(prompt, subjects)],
-            "overall_soundscape": [_SOUNDSCAPE],
-            "non_diegetic_music": [],
-        }
-        return "\n\n".join("\n".join([f"{name}:", *(lines or ["N/A"])]) for name, lines in sections.items())
+        return _joined(
+            {
+                "subject_definitions": [
+                    *(entry.definition for entry in subjects),
+                    *(f"<Audio {n}> is the voice-timbre reference for {speakers[who]}." for n, who in voices.items()),
+                ],
+                "summary": [f"{summary}."],
+                "retention_analysis": [
+                    *(entry.retention for entry in subjects),
+                    *(f"<Audio {n}>: reference - only its timbre is followed, and none of its words." for n in voices),
+                ],
+                "detailed_description": [*style, " ".join([_description(prompt, subjects), *speech(prompt, labels)])],
+                "overall_soundscape": [SOUNDSCAPE],
+                "non_diegetic_music": [],
+            }
+        )

@@ -1,6 +1,6 @@
 """What the storyboard and the command line are told about each shot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fw_core.film.film import KeyedShot
 from fw_core.sampling.request import changed_fields
@@ -21,13 +21,13 @@ class Card:
     planned: PlannedShot
     keyed: KeyedShot
     take: Take
-    slots: list[tuple[Slot, ...]]
-    sampled: int
-    reused: int
-    changes: list[str]
-    takes: dict[int, Take]
-    notices: list[str]
-    faults: list[Fault]
+    slots: list[tuple[Slot, ...]] = field(default_factory=list)
+    sampled: int = 0
+    reused: int = 0
+    changes: list[str] = field(default_factory=list)
+    takes: dict[int, Take] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
 
     @property
     def result(self) -> str:
@@ -40,6 +40,8 @@ class Card:
     @property
     def why(self) -> str:
         """Why the shot was sampled or reused."""
+        if self.planned.video:
+            return self.planned.video
         reasons = list(self.changes)
         if self.planned.best_of > 1 and self.sampled:
             reasons.append(f"the best of {self.planned.best_of}")
@@ -52,6 +54,8 @@ class Card:
 
     @property
     def state(self) -> str:
+        if self.planned.video:
+            return "footage"
         if self.planned.lock:
             return "stale" if self.changes else "locked"
         return "sampled" if self.sampled else "reused"

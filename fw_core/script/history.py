@@ -14,7 +14,7 @@ from fw_core.script.walk import Step
 from fw_core.store.records import read_record, write_record
 from fw_core.store.takes import Take, find_take, mark_take_used
 
-_CACHES = {"shot_cache", "temporal_cache"}
+_KNOWN_LATER = {"shot_cache", "temporal_cache", "guides"}
 
 
 class History(BaseModel):
@@ -46,13 +46,14 @@ def _this_render(production: Production, step: Step) -> History:
     )
 
 
-def is_edited(production: Production, shot: PlannedShot) -> bool:
+def is_edited(production: Production, number: int) -> bool:
     """Whether a shot differs from its last render in a way that is known before any earlier shot is made."""
-    if shot.lock:
+    shot = production.shots[number]
+    if shot.lock or shot.video:
         return False
     last = _last_render(production, shot)
-    requests = [key_fields(production.model_of(shot).fitted(request)) for request in bare_requests(production, shot)]
-    return last is None or bool(changed_fields(last.requests, requests).keys() - _CACHES)
+    requests = [key_fields(production.model_of(shot).fitted(request)) for request in bare_requests(production, number)]
+    return last is None or bool(changed_fields(last.requests, requests).keys() - _KNOWN_LATER)
 
 
 def _source_changes(old: History, new: History, numbers: Mapping[str, int]) -> list[str]:
@@ -73,6 +74,10 @@ def _source_changes(old: History, new: History, numbers: Mapping[str, int]) -> l
     return found or ["its keyframes are in other slots"]
 
 
+def _words(history: History) -> list[Any]:
+    return [request["prompt"]["parts"] for request in history.requests]
+
+
 def _differences(old: History, new: History, numbers: Mapping[str, int]) -> list[str]:
     if not old.requests:
         return ["FilmWeaver was updated"]
@@ -82,6 +87,8 @@ def _differences(old: History, new: History, numbers: Mapping[str, int]) -> list
         changed.pop("seed", None)
     if "prompt" in changed and old.style != new.style:
         changed["prompt"] = "the style"
+    elif "prompt" in changed and _words(old) == _words(new):
+        changed["prompt"] = "a line or a voice"
     found = [f"{name} changed" for name in dict.fromkeys(changed.values())]
     if old.take != new.take:
         found.append(f"take {new.take}")

@@ -14,7 +14,7 @@ from fw_core.script.schema import MAX_SHOTS, Source
 from fw_core.store.digest import digest
 
 DEFAULT_SECONDS = 5.0
-Lines = Callable[[], tuple[int, int]]  # finds a shot's first and last line in its script, counted from 1
+SourceLines = Callable[[], tuple[int, int]]  # finds a shot's first and last line in its script, counted from 1
 
 
 def _first_line() -> tuple[int, int]:
@@ -23,10 +23,11 @@ def _first_line() -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Member:
-    """A cast member as a script has them, with the names of their images."""
+    """A cast member as a script has them, with the names of their images and of their voice's file."""
 
     subject: Subject
     images: tuple[str, ...] = ()
+    voice: str | None = None
 
     @property
     def name(self) -> str:
@@ -65,7 +66,10 @@ class Beat:
 
 @dataclass(frozen=True)
 class PlannedShot:
-    """`named` says whether the script gives its id. `history` is the key of its earlier renders, from its outline."""
+    """`named` says whether the script gives its id. `history` is the key of its earlier renders, from its outline.
+
+    A shot with a `video` is footage. Its one beat has 0 seconds if it runs to the end of the file.
+    """
 
     beats: tuple[Beat, ...]
     id: str = ""
@@ -79,18 +83,28 @@ class PlannedShot:
     best_of: int = 1
     hold_look: bool = False
     model: str = ""
+    until: float | None = None
+    end_image: Source | None = None
+    references: bool = True
+    video: str | None = None
+    video_start: float = 0
     named: bool = False
     history: str = ""
-    lines: Lines = field(default=_first_line, compare=False, repr=False)
+    source_lines: SourceLines = field(default=_first_line, compare=False, repr=False)
 
     @property
     def seconds(self) -> float:
         return sum(beat.seconds for beat in self.beats)
 
     @property
+    def stills(self) -> tuple[Source, ...]:
+        """Its start image and its end image, if it has them."""
+        return tuple(source for source in (self.image, self.end_image) if source)
+
+    @property
     def sources(self) -> tuple[Source, ...]:
         """The pictures that it cannot do without."""
-        return (*self.pin, self.image) if self.image else self.pin
+        return (*self.pin, *self.stills)
 
 
 @dataclass(frozen=True)
@@ -104,6 +118,7 @@ class Plan:
     style: str = ""
     cast: tuple[Member, ...] = ()
     own_title: bool = True
+    soundtrack: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.shots) > MAX_SHOTS:
@@ -129,6 +144,16 @@ class Plan:
         return {member.name: member for member in self.cast}
 
     @property
+    def sounds(self) -> list[str]:
+        """Every sound file that it names."""
+        return [name for name in dict.fromkeys([self.soundtrack, *(member.voice for member in self.cast)]) if name]
+
+    @property
+    def videos(self) -> list[str]:
+        """Every video that it names."""
+        return list(dict.fromkeys(shot.video for shot in self.shots if shot.video))
+
+    @property
     def images(self) -> list[str]:
         """Every image that it names."""
         sources = [source.image for shot in self.shots for source in shot.sources]
@@ -142,7 +167,7 @@ def full_cast(written: Iterable[Member], wired: Iterable[Subject] | None) -> tup
     for subject in wired or ():
         own = members.get(subject.name.lower())
         if subject.description:
-            members[subject.name.lower()] = Member(subject, own.images if own else ())
+            members[subject.name.lower()] = replace(own, subject=subject) if own else Member(subject)
         elif own is None:
             raise FilmWeaverError(f"@{subject.name} has no description. Type one in FW Cast Member, or in the script.")
     subjects = told_apart(member.subject for member in members.values())
@@ -170,6 +195,6 @@ def with_ids(shots: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
     return tuple(replace(shot, named=True) if shot.id else replace(shot, id=new_id(shot)) for shot in shots)
 
 
-def plain_shot(prompts: Iterable[str], seconds: float, lines: Lines = _first_line) -> PlannedShot:
+def plain_shot(prompts: Iterable[str], seconds: float, lines: SourceLines = _first_line) -> PlannedShot:
     """For formats with no cast."""
-    return PlannedShot(tuple(Beat(prompt, Prompt.of(prompt), seconds) for prompt in prompts), lines=lines)
+    return PlannedShot(tuple(Beat(prompt, Prompt.of(prompt), seconds) for prompt in prompts), source_lines=lines)

@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
-from fw_core.film.caches import Reference, TemporalCache
+from fw_core.film.caches import Mode, Reference, TemporalCache
 from fw_core.film.film import Film, Keyframe
 from fw_core.film.footage import Still
+from fw_core.film.guides import Guide, PictureGuide, SoundGuide
 from fw_core.film.keys import key_fields
+from fw_core.film.prompt import Prompt
+from fw_core.media.video import SAMPLE_RATE
 from fw_core.retrieval import keyframes
 from fw_core.sampling import drift, holding
+from fw_core.sampling.backbone import Backbone, Feature
 from fw_core.sampling.request import Request
 from fw_core.script.casting import Casting, Filled, shot_cache
 from fw_core.script.plan import PlannedShot
 from fw_core.script.production import Production
 from fw_core.script.schema import Source
-from fw_core.script.validating import takes_keyframes
+from fw_core.script.timing import Timing
+from fw_core.script.voices import with_first_voices, with_own_voices
 from fw_core.store.digest import digest
+from fw_core.store.recordings import store_slice
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,11 @@ class TakeRequest:
     def key(self) -> str:
         """A take also holds corrected pictures and keyframes, so the versions of those methods count."""
         return digest("take", self.fields, drift.VERSION, holding.VERSION, keyframes.VERSION)
+
+
+def takes_keyframes(backbone: Backbone, shot: PlannedShot) -> bool:
+    """Whether this shot gets a Shot Cache on the backbone."""
+    return shot.references and Mode.of(shot=True, temporal=bool(shot.image)) in backbone.description.modes
 
 
 def _picture(production: Production, film: Film, source: Source, last: bool = False) -> Keyframe:
@@ -69,44 +81,103 @@ def shot_caches(production: Production, film: Film, shot: PlannedShot) -> list[F
     return [casting.fill(beat.prompt, production.members(beat), pins) for beat in shot.beats]
 
 
-def bare_requests(production: Production, shot: PlannedShot) -> list[Request]:
-    """Each beat's request without its caches: the part that is known before any earlier shot is made."""
+def bare_requests(production: Production, number: int) -> list[Request]:
+    """Each beat's request as far as it is known before any earlier shot is made. An end image has no picture yet."""
     plan = production.plan
-    return [
-        Request(plan.prompt_of(beat), beat.seconds, plan.seed_of(shot), hold_look=shot.hold_look) for beat in shot.beats
-    ]
-
-
-def take_request(production: Production, film: Film, shot: PlannedShot, caches: Sequence[Filled]) -> TakeRequest:
+    shot = production.shots[number]
+    timing = production.timings[number]
     requests = [
-        replace(request, shot_cache=shot_cache(filled.slots))
-        for request, filled in zip(bare_requests(production, shot), caches, strict=True)
+        Request(
+            with_own_voices(plan.prompt_of(beat), production.members(beat)),
+            float((stop - start) / timing.fps),
+            plan.seed_of(shot),
+            hold_look=shot.hold_look,
+        )
+        for beat, (start, stop) in zip(shot.beats, pairwise((0, *timing.beat_ends)), strict=True)
     ]
+    if shot.end_image:
+        requests[-1] = replace(requests[-1], guides=(PictureGuide(""),))
+    return requests
+
+
+def _track_under(production: Production, timing: Timing) -> tuple[Guide, ...]:
+    """A guide of the part of the soundtrack that a shot is cut to, if the track lasts that far."""
+    if production.soundtrack is None:
+        return ()
+    start = round(timing.start * SAMPLE_RATE)
+    count = round(timing.frames * SAMPLE_RATE / timing.fps)
+    sound = store_slice(production.store, production.soundtrack, start, count)
+    return (SoundGuide(sound),) if sound else ()
+
+
+def take_requests(production: Production, film: Film, number: int, caches: Sequence[Filled]) -> dict[int, TakeRequest]:
+    """Each take that a shot asks for, by its number, for the shot that follows `film`."""
+    shot = production.shots[number]
+    model = production.model_of(shot)
+    features = model.backbone.description.features
+    track = _track_under(production, production.timings[number]) if Feature.SOUND_GUIDES in features else ()
+    requests = []
+    for request, filled in zip(bare_requests(production, number), caches, strict=True):
+        prompt = with_first_voices(Prompt.of(request.prompt), film) if Feature.VOICES in features else request.prompt
+        requests.append(replace(request, prompt=prompt, shot_cache=shot_cache(filled.slots), guides=track))
     if shot.image:
         start = Still(_picture(production, film, shot.image, last=True).image)
         requests[0] = replace(requests[0], temporal_cache=TemporalCache(start))
-    return TakeRequest(tuple(production.model_of(shot).fitted(request) for request in requests))
+    if shot.end_image:
+        end = PictureGuide(_picture(production, film, shot.end_image).image)
+        requests[-1] = replace(requests[-1], guides=(*track, end))
+    fit = model.trimmed if shot.lock else model.fitted  # a locked take may be another model's
+    asked = {}
+    for take in range(shot.take, shot.take + (1 if shot.lock else shot.best_of)):
+        seed = production.plan.seed_of(replace(shot, take=take))
+        asked[take] = TakeRequest(tuple(fit(replace(request, seed=seed)) for request in requests))
+    return asked
 
 
 def named_shots(production: Production, shot: PlannedShot) -> set[int]:
-    """The numbers of the shots that it pins or starts from."""
+    """The numbers of the shots that it pins, starts from or ends on."""
     return {number for source in shot.sources if (number := production.number_of(source))}
 
 
-def waits_for(production: Production, number: int) -> set[int]:
-    """The numbers of the plan's earlier shots whose pictures could change this shot's request."""
+def _drawn_on_for_pictures(production: Production, number: int) -> set[int]:
     shot = production.shots[number]
-    if shot.lock:
+    members = (member for beat in shot.beats for member in production.members(beat))
+    to_find = {member.subject.name for member in members if not member.portraits}
+    found = set()
+    in_scene = not shot.new_scene
+    for earlier in reversed(range(len(production.before.shots) + 1, number)):
+        other = production.shots[earlier]
+        if in_scene or (to_find and other.video) or any(to_find.intersection(beat.members) for beat in other.beats):
+            found.add(earlier)
+        in_scene = in_scene and not other.new_scene
+    return found - {production.number_of(source) for source in shot.exclude if source.frame is None}
+
+
+def _speakers(shot: PlannedShot) -> set[str]:
+    return {line.speaker.description for beat in shot.beats for line in beat.prompt.lines}
+
+
+def _drawn_on_for_voices(production: Production, number: int) -> set[int]:
+    shot = production.shots[number]
+    voiced = {one.subject.description for beat in shot.beats for one in production.members(beat) if one.voice}
+    to_hear = _speakers(shot) - voiced
+    return {earlier for earlier, other in production.shots.items() if earlier < number and to_hear & _speakers(other)}
+
+
+def may_draw_on(production: Production, number: int) -> set[int]:
+    """The numbers of the plan's earlier shots whose pictures or sound could change this shot's request."""
+    shot = production.shots[number]
+    if shot.video:
         return set()
-    awaited = set()
-    if takes_keyframes(production.model_of(shot).backbone, shot):
-        members = (member for beat in shot.beats for member in production.members(beat))
-        to_find = {member.subject.name for member in members if not member.portraits}
-        in_scene = not shot.new_scene
-        for earlier in reversed(range(len(production.before.shots) + 1, number)):
-            other = production.shots[earlier]
-            if in_scene or any(to_find.intersection(beat.members) for beat in other.beats):
-                awaited.add(earlier)
-            in_scene = in_scene and not other.new_scene
-        awaited -= {production.number_of(source) for source in shot.exclude if source.frame is None}
-    return awaited | (named_shots(production, shot) & production.shots.keys())
+    backbone = production.model_of(shot).backbone
+    awaited = named_shots(production, shot) & production.shots.keys()
+    if takes_keyframes(backbone, shot):
+        awaited |= _drawn_on_for_pictures(production, number)
+    if Feature.VOICES in backbone.description.features and _speakers(shot):
+        awaited |= _drawn_on_for_voices(production, number)
+    return awaited
+
+
+def waits_for(production: Production, number: int) -> set[int]:
+    """The numbers of the shots that must be made before this one is known. A locked take waits for none."""
+    return set() if production.shots[number].lock else may_draw_on(production, number)

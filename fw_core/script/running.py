@@ -1,12 +1,12 @@
 """Rendering a production shot by shot, through the same render step as a hand-wired film."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import accumulate, islice
+from functools import cache, partial
+from itertools import accumulate, chain, islice
 
-from fw_core.errors import FilmWeaverError
+from fw_core.errors import FilmWeaverError, in_shot
 from fw_core.film.caches import TemporalCache
 from fw_core.progress import Progress, part_of, silent
 from fw_core.retrieval.keyframes import with_keyframes
@@ -18,10 +18,10 @@ from fw_core.sampling.request import Request
 from fw_core.script import history
 from fw_core.script.card import Card
 from fw_core.script.production import Production
-from fw_core.script.resolving import TakeRequest, bare_requests
-from fw_core.script.timing import beat_ends, first_sampled_frame
-from fw_core.script.validating import in_shot, takes_keyframes, validate
-from fw_core.script.walk import Step, walk
+from fw_core.script.resolving import TakeRequest, bare_requests, takes_keyframes
+from fw_core.script.timing import first_sampled_frame
+from fw_core.script.validating import validate
+from fw_core.script.walk import Step, fewest_swaps, walk
 from fw_core.store.takes import Take, lock, put_take, take_to_lock
 from fw_core.vision.judge import OnFaults, judge, watcher
 
@@ -38,6 +38,7 @@ class Observer:
     progress: Progress = silent
     on_preview: OnStep = lambda preview: None
     on_faults: OnFaults = lambda faults: None
+    on_shot: Callable[[int], None] = lambda number: None
 
 
 _UNOBSERVED = Observer()
@@ -60,44 +61,49 @@ def _secure_locks(production: Production) -> None:
 def _may_find_members(production: Production) -> bool:
     """Whether any shot's backbone will have a member looked for in an earlier shot."""
     seen: set[str] = set()
+    has_footage = bool(production.before.shots or production.videos)
     for shot in production.shots.values():
         members = [member for beat in shot.beats for member in production.members(beat)]
-        returning = (member for member in members if production.before.shots or member.subject.name in seen)
+        returning = (member for member in members if has_footage or member.subject.name in seen)
         form = production.model_of(shot).backbone.description.reference_form
-        if form.finds_members and not shot.lock and any(not member.portraits for member in returning):
+        if (
+            form.finds_members
+            and shot.references
+            and not (shot.lock or shot.video)
+            and any(not member.portraits for member in returning)
+        ):
             return True
         seen.update(member.subject.name for member in members)
     return False
 
 
 class _Run:
-    """One rendering of the shots whose `lengths` are given, by number."""
+    """One rendering of some of a production's shots, in the `order` of their numbers."""
 
-    def __init__(self, production: Production, lengths: dict[int, int], observer: Observer) -> None:
+    def __init__(self, production: Production, order: list[int], observer: Observer) -> None:
         self._production = production
+        self._order = order
         self._observer = observer
-        starts = accumulate(lengths.values(), initial=0)
-        total = sum(lengths.values())
+        lengths = [production.timings[number].frames for number in order]
+        total = sum(lengths)
         self._progress = {
             number: part_of(observer.progress, start, length, total)
-            for (number, length), start in zip(lengths.items(), starts, strict=False)
+            for number, length, start in zip(order, lengths, accumulate(lengths, initial=0), strict=False)
         }
         self._sampled: Counter[int] = Counter()
         self._first_with_take: dict[str, int] = {}
-        self._is_edited = cache(lambda number: history.is_edited(production, production.shots[number]))
+        self._is_edited = cache(partial(history.is_edited, production))
 
     def _upcoming(self, number: int) -> tuple[Request, ...]:
         """The next requests that are sure to be sampled on this shot's model."""
-        shots = self._production.shots
-        model = self._production.model_of(shots[number])
-        later = (
-            shots[other] for other in self._progress if other == number or (other > number and self._is_edited(other))
-        )
+        production = self._production
+        model = production.model_of(production.shots[number])
+        later = filter(self._is_edited, self._order[self._order.index(number) + 1 :])
         requests = (
             model.fitted(request)
-            for shot in later
-            if self._production.model_of(shot) is model
-            for request in bare_requests(self._production, shot)
+            for other in chain([number], later)
+            if production.model_of(production.shots[other]) is model
+            for request in bare_requests(production, other)
         )
         return tuple(islice(requests, AHEAD))
 
@@ -105,7 +111,7 @@ class _Run:
         shot = self._production.shots[number]
         model = self._production.model_of(shot)
         store = self._production.store
-        ends = beat_ends(model.backbone, shot)
+        ends = self._production.timings[number].beat_ends
         self._observer.on_faults([])
         on_chunk = watcher(store, self._observer.on_faults)
         upcoming = self._upcoming(number)
@@ -132,7 +138,7 @@ class _Run:
             key=request.key,
             keyed=with_keyframes(self._production.store, beats[-1].shot),
             requests=request.fields,
-            sent=[beat.sent for beat in beats],
+            sent=[sent for beat in beats for sent in beat.sent],
             starts=[0, *(beat.prompt_from_frame for beat in beats[1:])],
             modes=[beat.mode for beat in beats],
             notices=list(dict.fromkeys(notice for beat in beats for notice in beat.notices)),
@@ -149,12 +155,15 @@ class _Run:
             notices += [notice for filled in step.caches for notice in filled.notices]
         if (twin := self._first_with_take.setdefault(take.key, step.number)) != step.number:
             notices.append(f"This is shot {twin} again, as its inputs are the same. Give it another take.")
-        if step.number > 1 and not takes_keyframes(backbone, step.planned):
+        shot = step.planned
+        if step.number > 1 and shot.references and not shot.image and not takes_keyframes(backbone, shot):
             notices.append(f"It draws on no earlier shot, as {description.name} cannot. {description.for_other_modes}")
         return list(dict.fromkeys(notices))
 
     def _card(self, step: Step) -> Card:
         assert step.take is not None  # every missing take has been made
+        if step.planned.video:
+            return Card(step.number, step.planned, step.keyed, step.take)
         chunks = sum(bool(chunk.prompt) for take in step.takes for chunk in take.keyed.shot.chunks)
         changes = history.changes(self._production, step, step.take)
         return Card(
@@ -172,27 +181,37 @@ class _Run:
         )
 
     def cards(self) -> Iterator[Card]:
-        steps = walk(self._production, self._make_take)
-        for progress in self._progress.values():
+        steps = walk(self._production, self._order, self._make_take)
+        for number, progress in self._progress.items():
+            self._observer.on_shot(number)
             progress(0, 1)
             step = next(steps)
             progress(1, 1)
             yield self._card(step)
 
 
+def _may_need_clip(production: Production) -> bool:
+    return any(
+        shot.best_of > 1 or (number > 1 and takes_keyframes(production.model_of(shot).backbone, shot))
+        for number, shot in production.shots.items()
+        if not shot.video
+    )
+
+
 def run(production: Production, observer: Observer = _UNOBSERVED, until: int = 0) -> Iterator[Card]:
     """Checks the whole production at once, and then renders a shot for each card that is taken.
 
-    `until` is the number of the last shot to render, or 0 for all.
+    With several models, the cards may not come in the film's order. `until` is the last shot to render, or 0 for all.
     """
-    lengths = validate(production)
+    validate(production)
     first = len(production.before.shots) + 1
     last = len(production.ids)
     if until and not first <= until <= last:
         raise FilmWeaverError(f"Stop after a shot from {first} to {last}, and not {until}.")
-    if last > 1 or production.plan.shots[0].best_of > 1:
-        _ = production.eyes.embeddings  # a download that fails must do so before any sampling
+    # A download that fails must do so before any sampling.
+    if _may_need_clip(production):
+        _ = production.eyes.embeddings
     if _may_find_members(production):
         production.eyes.finder.fetch_models()
     _secure_locks(production)
-    return _Run(production, {number: lengths[number] for number in range(first, (until or last) + 1)}, observer).cards()
+    return _Run(production, fewest_swaps(production, range(first, (until or last) + 1)), observer).cards()

@@ -1,6 +1,7 @@
 """Our script format, as it is typed. docs/scripts.md describes it."""
 
 import re
+from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
@@ -12,7 +13,14 @@ from fw_core.script.formats.yaml_file import MAX_ITEMS
 from fw_core.store.store import KEY
 from fw_core.strict import Strict
 
-MAX_SHOTS, MAX_BEATS, MAX_CAST, MAX_SOURCES, MAX_TAKES = MAX_ITEMS, 1000, 200, 100, 100
+MAX_SHOTS = MAX_ITEMS
+MAX_BEATS = 1000
+MAX_CAST = 200
+MAX_SOURCES = 100
+MAX_TAKES = 100
+_MAX_LINES = 100
+_MAX_FILM_SECONDS = 24 * 3600
+_FOOTAGE_KEYS = {"video", "video_start", "seconds", "until", "id", "prompt", "new_scene"}
 SOCKET = re.compile(r"image\d+")  # how a script names an image that is wired to its node
 
 
@@ -36,9 +44,33 @@ def _checked_lock(text: str) -> str:
     return text
 
 
+def _clock_time(value: Any) -> Any:
+    """Seconds from a time such as 1:04.8, or 1:02:03."""
+    if not (isinstance(value, str) and re.fullmatch(r"(\d{1,4}:){1,2}\d\d(\.\d+)?", value.strip())):
+        return _without_unit(value)
+    return float(sum(Fraction(part) * 60**place for place, part in enumerate(reversed(value.strip().split(":")))))
+
+
+def _one_speaker(line: dict[str, str]) -> dict[str, str]:
+    if len(line) != 1:
+        raise ValueError("A line is one speaker and their words, as in `- mara: You came back.`")
+    return line
+
+
+def _as_lines(value: Any) -> Any:
+    """Speakers may also be given as the keys of one mapping."""
+    return [{speaker: words} for speaker, words in value.items()] if isinstance(value, dict) else value
+
+
 PromptText = Annotated[str, AfterValidator(checked_prompt)]
 BestOf = Annotated[int, Field(ge=1, le=MAX_TAKES)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_without_unit)]
+ClockTime = Annotated[float, Field(ge=0, le=_MAX_FILM_SECONDS), BeforeValidator(_clock_time)]
+Lines = Annotated[
+    list[Annotated[dict[str, PromptText], AfterValidator(_one_speaker)]],
+    Field(max_length=_MAX_LINES),
+    BeforeValidator(_as_lines),
+]
 
 
 class Source(Strict):
@@ -80,6 +112,7 @@ class Choice(Strict):
 class ScriptBeat(Strict):
     prompt: PromptText
     seconds: Seconds | None = None
+    lines: Lines = Field(default_factory=list)
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
@@ -96,6 +129,13 @@ class ScriptShot(Choice):
     image: Source | None = None
     new_scene: bool = False
     hold_look: bool = False
+    lines: Lines = Field(default_factory=list)
+    until: ClockTime | None = None
+    end_image: Source | None = None
+    model: str = ""
+    references: bool = True
+    video: str | None = None
+    video_start: ClockTime = Field(default=0, alias="in")
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
@@ -103,6 +143,14 @@ class ScriptShot(Choice):
 
     @model_validator(mode="after")
     def _says_something(self) -> "ScriptShot":
+        if self.until is not None and self.seconds:
+            raise ValueError("Give a shot `seconds` or `until`, and not both.")
+        if self.video:
+            return self._only_footage()
+        if self.video_start:
+            raise ValueError("`in` is where a `video` starts. Name the video, or remove it.")
+        if self.beats and self.lines:
+            raise ValueError("This shot has `beats`, so put each line under the beat in which it is said.")
         if bool(self.prompt) == bool(self.beats):
             raise ValueError("Give a shot either a `prompt` or a list of `beats`.")
         timed = [beat.seconds for beat in self.beats if beat.seconds]
@@ -111,10 +159,16 @@ class ScriptShot(Choice):
             raise ValueError(f"The shot's `seconds` is {self.seconds:g}, but its beats take {sum(timed):g}. Remove it.")
         return self
 
+    def _only_footage(self) -> "ScriptShot":
+        if others := sorted(self.model_fields_set - _FOOTAGE_KEYS):
+            raise ValueError(f"A shot with `video` is not sampled, so it takes no `{others[0]}`. Remove that.")
+        return self
+
 
 class ScriptMember(Strict):
     description: PromptText
     kind: Kind = "character"
+    voice: str | None = None
     images: Annotated[tuple[str, ...], Field(max_length=MAX_SOURCES), BeforeValidator(_listed)] = ()
 
     @classmethod
@@ -124,6 +178,7 @@ class ScriptMember(Strict):
 
 class Script(Strict):
     title: str = ""
+    soundtrack: str | None = None
     seed: int | None = None
     seconds: Seconds | None = None
     best_of: BestOf = 1

@@ -1,17 +1,21 @@
 """The one walk through a production's shots, which both rendering and surveying take."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from fw_core.errors import in_shot
 from fw_core.film.film import Film, KeyedShot, Role
+from fw_core.film.footage import Footage
 from fw_core.film.shot import Shot
+from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.script.casting import Filled
 from fw_core.script.judging import best_take
 from fw_core.script.plan import Plan, PlannedShot
 from fw_core.script.production import Production
-from fw_core.script.resolving import TakeRequest, named_shots, shot_caches, take_request, waits_for
-from fw_core.script.validating import in_shot, validate
+from fw_core.script.resolving import TakeRequest, may_draw_on, named_shots, shot_caches, take_requests, waits_for
+from fw_core.script.validating import validate
+from fw_core.store.footage import excerpt_shot
 from fw_core.store.takes import Take, find_take, take_to_lock
 
 
@@ -46,14 +50,28 @@ def _in_film(plan: Plan, shot: PlannedShot, take: Take) -> KeyedShot:
     return replace(take.keyed, roles=roles if plan.cast else None, new_scene=shot.new_scene)
 
 
-def _step(production: Production, film: Film, number: int, make_take: MakeTake, missing: set[int]) -> Step:
+def _footage_step(production: Production, number: int) -> Step:
+    shot = production.shots[number]
+    rest = production.footage_of(shot)
+    footage = excerpt_shot(Footage.of_shot(rest), rest.format, range(production.timings[number].frames))
+    keyed = with_keyframes(production.store, footage)
+    take = Take(key=footage.chunks[0].clip, keyed=keyed, starts=[0], modes=[], notices=[])
+    keyed = _in_film(production.plan, shot, take)
+    return Step(number, shot, [], {}, [take], take, replace(keyed, roles=keyed.roles or None))
+
+
+def _missing_shot(production: Production, shot: PlannedShot) -> KeyedShot:
+    """What stands in the film for a shot that has not been made."""
+    return KeyedShot(Shot(production.model.backbone.description.format, (), 0), (), (), shot.new_scene)
+
+
+def _step(production: Production, film: Film, number: int, make_take: MakeTake) -> Step:
     shot = production.shots[number]
     caches: list[Filled] = []
     asked: dict[int, TakeRequest] = {}
-    if missing.isdisjoint(named_shots(production, shot)):
+    if all(film.shot(named).keyframes for named in named_shots(production, shot)):
         caches = shot_caches(production, film, shot)
-        for take_number in range(shot.take, shot.take + (1 if shot.lock else shot.best_of)):
-            asked[take_number] = take_request(production, film, replace(shot, take=take_number), caches)
+        asked = take_requests(production, film, number, caches)
 
     if shot.lock:
         takes = [take_to_lock(production.store, shot.lock)]
@@ -64,38 +82,67 @@ def _step(production: Production, film: Film, number: int, make_take: MakeTake, 
         )
         takes = [take for take in found if take]
     if not takes or len(takes) < len(asked):
-        nothing = Shot(production.model_of(shot).backbone.description.format, (), 0)
-        return Step(number, shot, caches, asked, takes, None, KeyedShot(nothing, (), (), shot.new_scene))
+        return Step(number, shot, caches, asked, takes, None, _missing_shot(production, shot))
     best = best_take(production.store, production.eyes.embeddings, shot, takes) if len(takes) > 1 else 0
     keyed = _in_film(production.plan, shot, takes[best])
     return Step(number, replace(shot, take=shot.take + best), caches, asked, takes, takes[best], keyed)
 
 
-def walk(production: Production, make_take: MakeTake) -> Iterator[Step]:
-    """Resolves each shot against the film so far, and finds its takes or has them made."""
-    film = production.before
-    missing: set[int] = set()
-    for number in production.shots:
+def walk(production: Production, order: Iterable[int], make_take: MakeTake) -> Iterator[Step]:
+    """Resolves each shot against the film before it, and finds its takes or has them made.
+
+    A shot must come after all that it waits for. Any such `order` gives the same film.
+    """
+    shots = [*production.before.shots, *(_missing_shot(production, shot) for shot in production.shots.values())]
+    for number in order:
         with in_shot(number):
-            step = _step(production, film, number, make_take, missing)
-        if step.take is None:
-            missing.add(number)
-        film = film.appended(step.keyed)
+            if production.shots[number].video:
+                step = _footage_step(production, number)
+            else:
+                step = _step(production, Film(tuple(shots[: number - 1])), number, make_take)
+        shots[number - 1] = step.keyed
         yield step
 
 
-def survey(production: Production) -> Iterator[str]:
-    """Each shot's state, with nothing sampled: `locked`, `rendered`, `to sample` or `may change`.
+def fewest_swaps(production: Production, numbers: Sequence[int]) -> list[int]:
+    """An order for these shots that stays with one model for as long as any of its shots is ready."""
+    sampled = (number for number in numbers if not production.shots[number].lock and not production.shots[number].video)
+    models = {number: production.model_of(production.shots[number]).identity for number in sampled}
+    if len(set(models.values())) < 2:
+        return list(numbers)
+    waiting = {number: may_draw_on(production, number) for number in numbers}
+    order: list[int] = []
+    done: set[int] = set()
+    loaded = None
+    while waiting:
+        ready = [number for number, awaited in waiting.items() if awaited <= done]
+        number = next((number for number in ready if models.get(number, loaded) == loaded), ready[0])
+        loaded = models.get(number, loaded)
+        order.append(number)
+        done.add(number)
+        del waiting[number]
+    return order
+
+
+def surveyed(production: Production) -> Iterator[tuple[Step, str]]:
+    """Each shot with its state, with nothing sampled: `footage`, `locked`, `rendered`, `to sample` or `may change`.
 
     The last is rendered, but waits for a shot that is not, whose keyframes it may turn out to prefer.
     """
     validate(production)
     unsettled: set[int] = set()
-    for step in walk(production, make_take=lambda *_: None):
-        if step.planned.lock:
-            yield "locked"
+    for step in walk(production, production.shots, make_take=lambda *_: None):
+        if step.planned.video:
+            yield step, "footage"
+        elif step.planned.lock:
+            yield step, "locked"
         elif step.take and (not unsettled or unsettled.isdisjoint(waits_for(production, step.number))):
-            yield "rendered"
+            yield step, "rendered"
         else:
             unsettled.add(step.number)
-            yield "may change" if step.take else "to sample"
+            yield step, "may change" if step.take else "to sample"
+
+
+def survey(production: Production) -> list[str]:
+    """Each shot's state, as `surveyed` gives it."""
+    return [state for _, state in surveyed(production)]

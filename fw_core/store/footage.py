@@ -10,12 +10,13 @@ from torch import Tensor
 from fw_core.errors import FilmWeaverError
 from fw_core.film.footage import MAX_SECONDS, Footage, Still
 from fw_core.film.shot import Chunk, Excerpt, Format, Shot
-from fw_core.media import sound, video, video_file
+from fw_core.media import video, video_file
 from fw_core.media.containers import check_whole
 from fw_core.media.pictures import cover, from_floats
 from fw_core.media.video_file import VideoFile
 from fw_core.progress import Progress, reported, silent
 from fw_core.store.digest import digest, file_digest
+from fw_core.store.recordings import store_waveform
 from fw_core.store.store import Store
 
 
@@ -42,10 +43,7 @@ def store_frames(
     key = digest("frames", frames, str(fps))
     pictures = reported(map(from_floats, frames), len(frames), progress)
     store.keep("clips", key, lambda draft: video.write(draft, pictures, fps, video.LOSSLESS))
-    sound_key = None
-    if waveform and waveform[0].numel():
-        sound_key = digest("sound", waveform)
-        store.put_sound(sound_key, sound.from_waveform(*waveform))
+    sound_key = store_waveform(store, *waveform) if waveform and waveform[0].numel() else None
     return Footage(key, sound_key)
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.film import KeyedShot
+from fw_core.film.film import Film
 from fw_core.store.files import DAY_SECONDS
 from fw_core.store.previews import preview_keys
-from fw_core.store.saved import entries, manifests, read_manifest
+from fw_core.store.saved import film_entries, manifests, read_manifest
 from fw_core.store.store import DISPOSABLE, SUFFIXES, Store
 from fw_core.store.takes import Take
 from fw_core.words import size
@@ -50,8 +50,8 @@ class _Needs:
     paths: set[Path] = field(default_factory=set)
     unreadable: list[Path] = field(default_factory=list)
 
-    def _add_shots(self, shots: tuple[KeyedShot, ...]) -> None:
-        self.paths |= {self.store.path(*entry) for entry in entries(shots)}
+    def _add(self, film: Film) -> None:
+        self.paths |= {self.store.path(*entry) for entry in film_entries(film)}
 
     def add_lock(self, lock: Path) -> None:
         """Adds a lock's needs, with its preview so that its card plays.
@@ -63,7 +63,7 @@ class _Needs:
         for path in copies:
             try:
                 take = Take.model_validate_json(path.read_bytes())
-                self._add_shots((take.keyed,))
+                self._add(Film((take.keyed,)))
                 self.paths.update(self.store.path("images", image) for image in take.extra_images)
             except (OSError, ValidationError, FilmWeaverError):
                 continue
@@ -78,7 +78,7 @@ class _Needs:
         """
         for path in manifests(folder):
             try:
-                self._add_shots(read_manifest(path).film.shots)
+                self._add(read_manifest(path).film)
             except (OSError, FilmWeaverError):
                 if folder == self.store.root.parent:
                     self.unreadable.append(path)

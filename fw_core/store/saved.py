@@ -58,6 +58,11 @@ def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
     return found
 
 
+def film_entries(film: Film) -> dict[Entry, bool]:
+    """As `entries`, with the film's soundtrack."""
+    return entries(film.shots) | ({("sounds", film.soundtrack): True} if film.soundtrack else {})
+
+
 def is_someone_elses(path: Path) -> bool:
     """Whether a file is valid JSON but no manifest. One that cannot be read may be a damaged film, so it is not."""
     try:
@@ -129,7 +134,7 @@ def save_film(store: Store, film: Film, folder: Path, progress: Progress = silen
     if not film.shots:
         raise FilmWeaverError("The film has no shots, so there is nothing to save.")
     own_store = Store(folder / "store")
-    wanted = entries(film.shots)
+    wanted = film_entries(film)
     for entry, is_needed in reported(wanted.items(), len(wanted), progress):
         if is_needed or store.has(*entry):
             own_store.copy_in(*entry, store.use(*entry))
@@ -158,7 +163,7 @@ def load_film(store: Store, path: Path, progress: Progress = silent) -> Film:
     """Reads the manifest at `path`, copies what it names into the store, and gives its film."""
     manifest = read_manifest(path)
     folder = path.parent
-    wanted = entries(manifest.film.shots)
+    wanted = film_entries(manifest.film)
     for entry, is_needed in reported(wanted.items(), len(wanted), progress):
         source = entry_path(folder / "store", *entry)
         if store.is_intact(*entry):

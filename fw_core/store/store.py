@@ -37,6 +37,7 @@ SUFFIXES = {
     "locks": ".json",
     "boards": ".json",
     "outlines": ".json",
+    "paces": ".json",
     "mp4": ".mp4",
     "webm": ".webm",
     "prores": ".mov",
@@ -44,7 +45,13 @@ SUFFIXES = {
 }
 DISPOSABLE = (*video.DELIVERY, "movies")  # made again from the clips, with no model
 KEY = "[0-9a-f]{32}"
-_RECORDS = ("takes", "locks", "boards", "outlines")  # JSON, which is validated as it is read and has no trailer
+_RECORDS = (
+    "takes",
+    "locks",
+    "boards",
+    "outlines",
+    "paces",
+)  # JSON, which is validated as it is read and has no trailer
 _video_file = lru_cache(maxsize=32)(VideoFile)  # what is stored at a path never changes
 
 

@@ -21,9 +21,9 @@ class Sent:
 
 
 class Take(BaseModel):
-    """A finished shot. `requests`, `sent`, `starts` and `modes` are for each beat. A request is its key fields.
+    """A finished shot. `requests`, `starts` and `modes` are for each beat, and a request is its key fields.
 
-    A take from format 1 has no `requests` or `sent`.
+    `sent` has each wording that the model got. A take from format 1 has no `requests` or `sent`.
     """
 
     key: str = Field(default="", exclude=True)  # the name of its file

@@ -14,111 +14,150 @@ from comfy_api.latest import io
 
 from fw_core.film.shot import Format
 from fw_core.media.pictures import to_floats
-from fw_core.media.video import SAMPLE_RATE
-from fw_core.sampling.backbone import Description, OnStep
+from fw_core.sampling.backbone import Description, Feature, OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.sections import Sections
 from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
 
-from .public import Grid, PublicBackbone, StoringVae, length_input
+from .public import Grid, PublicBackbone, StoringVae, as_audio, length_input
 from .sampler import HostSampler, Sampling, recipe_input
 from .vram import as_a_node, on_edge_device
 from .wiring import Wiring, is_a, size_inputs
 
 RECIPES = {"standard": Sampling(20, "res_multistep"), "few-step LoRA": Sampling(4, "res_multistep")}
 _SIZE_MULTIPLE = 32
-_FPS, _SOUND_LATENTS_A_SECOND = 24, 40
-_BLOCK_LATENTS, _FIRST_LATENTS = 5, 2  # for each 17 frames, and for the first 5
+FPS = 24
+_SOUND_LATENTS_A_SECOND = 40
+_FIRST_LATENTS = 2  # for the first 5 frames
+_BLOCK_LATENTS = 5  # for each 17 after those
+_DEFAULT_CLIP_FRAMES = 209  # cards of 16 GB are reported to fail in decoding more
 
 
 class H3(PublicBackbone):
-    grid, max_overlap = Grid(5, 17), 22
+    """The ref2va checkpoint. `prompted` is all that differs for fl2va."""
+
+    grid = Grid(5, 17)
+    max_overlap = 22
+    min_trained_frames = 124
     _last: tuple[str, Any] = "", None
 
-    def _carried(self, last: Tensors, overlap: int) -> list[dict[str, Any]]:
-        """Sound has its own guide, since its latents need not start on a frame."""
-        blocks, kept = (last["video"].shape[2] - _FIRST_LATENTS) // _BLOCK_LATENTS, overlap // self.grid.step
-        start = Fraction((blocks - kept) * self.grid.step * _SOUND_LATENTS_A_SECOND, _FPS)
-        late = float((ceil(start) - start) * _FPS / _SOUND_LATENTS_A_SECOND)
-        video = last["video"][:, :, (blocks - kept) * _BLOCK_LATENTS :]
-        return [
-            {"resolved_frame_index": 0, "latent": on_edge_device(video)},
-            {"resolved_frame_index": late, "audio_latent": on_edge_device(last["sound"][..., ceil(start) :])},
+    def _carried(self, last: Tensors, overlap: int, with_sound: bool) -> list[dict[str, Any]]:
+        """Guides made of the end of the last chunk's latents. Sound has its own, as it need not start on a frame."""
+        blocks = (last["video"].shape[2] - _FIRST_LATENTS) // _BLOCK_LATENTS
+        skipped = blocks - overlap // self.grid.step
+        guides = [
+            {"resolved_frame_index": 0, "latent": on_edge_device(last["video"][:, :, skipped * _BLOCK_LATENTS :])}
         ]
+        if with_sound:
+            start = Fraction(skipped * self.grid.step * _SOUND_LATENTS_A_SECOND, FPS)
+            late = float((ceil(start) - start) * FPS / _SOUND_LATENTS_A_SECOND)
+            guides.append(
+                {"resolved_frame_index": late, "audio_latent": on_edge_device(last["sound"][..., ceil(start) :])}
+            )
+        return guides
 
     @as_a_node()
-    def _described(self, job: ChunkJob, vaes: dict[str, Any]) -> Any:
+    def _described(self, job: ChunkJob) -> Any:
         """The text encoder sees the references, so it cannot run ahead. A shot's chunks share one pass."""
         from comfy_extras.nodes_minimax_h3 import MiniMaxH3ReferenceToVideo
 
-        key = digest(job.prompt, list(map(torch.tensor, job.references)))
+        voices = job.voices
+        key = digest(job.prompt, list(map(torch.tensor, job.references)), voices)
         if self._last[0] != key:
             positive, _ = MiniMaxH3ReferenceToVideo.execute(
                 clip=self.clip,
+                vae=StoringVae(self.vae, job),
+                audio_vae=self.audio_vae,
                 prompt=job.prompt,
                 width=self.width,
                 height=self.height,
                 length=self.length,
                 ref_images={f"ref_image_{n}": to_floats([picture]) for n, picture in enumerate(job.references)},
-                **vaes,
+                ref_audios={f"ref_audio_{n}": as_audio(voice) for n, voice in enumerate(voices)},
             ).result
             self._last = key, positive
         return self._last[1]
 
+    def _guided(self, job: ChunkJob, positive: Any, latent: dict[str, Any], frame: int, **guide: Any) -> Any:
+        from comfy_extras.nodes_minimax_h3 import MiniMaxH3AddGuide
+
+        vaes = {"vae": StoringVae(self.vae, job), "audio_vae": self.audio_vae}
+        return MiniMaxH3AddGuide.execute(positive=positive, latent=latent, frame_idx=frame, **vaes, **guide).result[0]
+
+    def with_past(self, job: ChunkJob, positive: Any, latent: dict[str, Any], with_sound: bool) -> Any:
+        """The conditioning with the end of the shot as a guide at frame 0."""
+        if job.past is None:
+            return positive
+        overlap = self.overlap_of(job)
+        if last := next(job.past.latents(), None):
+            guides = [*self._carried(last, overlap, with_sound), *positive[0][1].get("minimax_keyframes", [])]
+            return node_helpers.conditioning_set_values(positive, {"minimax_keyframes": guides})
+        sound = job.past.sound(overlap) if with_sound else None
+        audio = None if sound is None else as_audio(sound)
+        return self._guided(job, positive, latent, 0, image=job.past.pictures(overlap), audio=audio)
+
+    def prompted(self, job: ChunkJob, latent: dict[str, Any], with_past_sound: bool) -> Any:
+        """The conditioning from the prompt and every picture."""
+        positive = self.with_past(job, self._described(job), latent, with_past_sound)
+        for frame, picture in job.picture_guides(self.overlap_of(job)).items():
+            positive = self._guided(job, positive, latent, frame, image=to_floats([picture]))
+        return positive
+
     @as_a_node()
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
-        from comfy_extras.nodes_minimax_h3 import EmptyMiniMaxH3LatentAV, MiniMaxH3AddGuide
+        from comfy_extras.nodes_minimax_h3 import EmptyMiniMaxH3LatentAV
 
-        vaes, overlap = {"vae": StoringVae(self.vae, job), "audio_vae": self.audio_vae}, self.overlap_of(job)
-        positive = self._described(job, vaes)
-        (latent,) = EmptyMiniMaxH3LatentAV.execute(
-            width=self.width, height=self.height, length=self.length_of(job)
-        ).result
-        if job.past and (last := next(job.past.latents(), None)):
-            positive = node_helpers.conditioning_set_values(
-                positive, {"minimax_keyframes": self._carried(last, overlap)}
-            )
-        elif job.past:
-            sound = job.past.sound(overlap)
-            (positive,) = MiniMaxH3AddGuide.execute(
-                positive=positive,
-                latent=latent,
-                frame_idx=0,
-                image=job.past.pictures(overlap),
-                audio=None if sound is None else {"waveform": sound[None], "sample_rate": SAMPLE_RATE},
-                **vaes,
-            ).result
+        length = self.length_of(job)
+        (latent,) = EmptyMiniMaxH3LatentAV.execute(width=self.width, height=self.height, length=length).result
+        sounds = job.sound_guides(self.overlap_of(job), length)
+        positive = self.prompted(job, latent, with_past_sound=all(frame > 0 for frame, _ in sounds))
+        for frame, waveform in sounds:
+            positive = self._guided(job, positive, latent, frame, audio=as_audio(waveform))
         return positive, positive, latent
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         video, sound = self.sampler(*self.conditioning(job), self.seed(job), on_step).unbind()
-        return {"video": video, "sound": sound}
+        frames = self.overlap_of(job) + job.frames
+        video_latents = _FIRST_LATENTS + frames // self.grid.step * _BLOCK_LATENTS
+        sound_latents = round(frames / FPS * _SOUND_LATENTS_A_SECOND)
+        return {"video": video[:, :, :video_latents], "sound": sound[..., :sound_latents]}
 
 
-def inputs() -> list[Any]:
+def inputs(model: str = "MiniMax H3 ref2va. For the fl2va file, choose the h3_fl2va backbone.") -> list[Any]:
     return [
-        io.Model.Input("model", tooltip="MiniMax H3 ref2va. The fl2va file loads too, but ignores references."),
+        io.Model.Input("model", tooltip=model),
         io.Clip.Input("clip", tooltip="Qwen3-VL 32B, from Load CLIP with type minimax."),
         io.Vae.Input("vae", tooltip="H3's video VAE."),
         io.Vae.Input("audio_vae", tooltip="H3's audio VAE."),
         *size_inputs(864, 480, _SIZE_MULTIPLE),
-        length_input(124, H3.grid, H3.max_overlap),
+        length_input(_DEFAULT_CLIP_FRAMES, H3.grid, H3.max_overlap, "124 to 362"),
         recipe_input(RECIPES),
     ]
 
 
-def load(wiring: Wiring) -> H3:
-    model = wiring.checked("model", lambda model: is_a(model.model, "MiniMaxH3"), "MiniMax H3 ref2va")
+def checked_parts(wiring: Wiring) -> tuple[HostSampler, Description]:
+    """The sampler and the description of ref2va, once each input is known to be H3's."""
+    model = wiring.checked("model", lambda model: is_a(model.model, "MiniMaxH3"), "MiniMax H3")
     wiring.checked(
         "clip", lambda clip: is_a(clip.cond_stage_model, "MiniMaxH3TEModel"), "H3's, loaded with type minimax"
     )
     wiring.checked("vae", lambda vae: is_a(vae.first_stage_model, "MiniMaxH3VideoVAE"), "H3's video VAE")
     wiring.checked("audio_vae", lambda vae: is_a(vae.first_stage_model, "MiniMaxH3AudioVAE"), "H3's audio VAE")
     sampler = HostSampler.of_recipe(wiring, [model], RECIPES)
-    form = Format(wiring.settings["width"], wiring.settings["height"], Fraction(_FPS))
-    codec = wiring.identity("vae", "audio_vae")
-    description = Description(
-        "MiniMax H3", form, _SIZE_MULTIPLE, 9, sampler.steps, codec, sound=True, reference_form=Sections()
+    return sampler, Description(
+        "MiniMax H3",
+        Format(wiring.settings["width"], wiring.settings["height"], Fraction(FPS)),
+        _SIZE_MULTIPLE,
+        max_references=9,
+        steps=sampler.steps,
+        codec=wiring.identity("vae", "audio_vae"),
+        sound=True,
+        reference_form=Sections(),
+        features=frozenset(Feature),
     )
+
+
+def load(wiring: Wiring) -> H3:
+    sampler, description = checked_parts(wiring)
     return H3(wiring, description, sampler, wiring.identity("model"))

@@ -1,21 +1,24 @@
 """LTX-2.x, with sound. The past is held at the head of the clip; keyframes are one sheet, for the Ingredients LoRA."""
 
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from comfy_api.latest import io
 
 from fw_core.film.caches import Mode
 from fw_core.film.shot import Format
 from fw_core.media.pictures import to_floats
+from fw_core.media.sound import samples_in
 from fw_core.media.video import SAMPLE_RATE
-from fw_core.sampling.backbone import Description, OnStep
+from fw_core.sampling.backbone import Description, Feature, OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.reference_forms import Sheet
 from fw_core.store.store import Tensors
 
-from .public import Grid, PublicBackbone, StoringVae, length_input, negative_input
+from .public import Grid, PublicBackbone, StoringVae, as_audio, length_input, negative_input
 from .sampler import HostSampler, Sampling, recipe_input
 from .vram import as_a_node
 from .wiring import Wiring, is_a, size_inputs
@@ -24,12 +27,14 @@ RECIPES = {
     "distilled": Sampling(8, "euler_ancestral", "linear_quadratic", cfg=1),
     "dev checkpoint": Sampling(30, cfg=4),
 }
-_SIZE_MULTIPLE, _FPS = 32, 24
+_SIZE_MULTIPLE = 32
+_FPS = 24
 _TRAINED_SHEET_FRAMES = 121  # the Ingredients LoRA reads no shorter a sheet
 
 
 class Ltx(PublicBackbone):
-    grid, max_overlap = Grid(1, 8), 25
+    grid = Grid(1, 8)
+    max_overlap = 25
 
     def __init__(self, wiring: Wiring) -> None:
         names = ("model", "sheet_model")
@@ -54,6 +59,7 @@ class Ltx(PublicBackbone):
             for_other_modes="Wire `sheet_model` through the Ingredients LoRA, or choose vace, h3 or storymem.",
             sound=True,
             reference_form=Sheet(),
+            features=frozenset(Feature) - {Feature.VOICES},
         )
         super().__init__(wiring, description, sampler, wiring.identity(*names))
 
@@ -70,14 +76,20 @@ class Ltx(PublicBackbone):
             frames_number=self.length_of(job) + 1, frame_rate=_FPS, batch_size=1, audio_vae=self.audio_vae
         ).result
         overlap = self.overlap_of(job)
-        sound = job.past.sound(overlap) if job.past and overlap > 1 else None
-        if sound is not None:
-            audio = {"waveform": sound[None], "sample_rate": SAMPLE_RATE}
-            held = LTXVAudioVAEEncode.execute(audio=audio, audio_vae=self.audio_vae).result[0]["samples"]
-            count = min(held.shape[2], self.audio_vae.first_stage_model.num_of_latents_from_frames(overlap, _FPS))
-            latent["samples"][:, :, :count] = held[:, :, :count]
+        held = job.sound_guides(overlap, self.length_of(job))
+        past = job.past.sound(overlap) if job.past and overlap > 1 else None
+        if past is not None and all(frame > 0 for frame, _ in held):
+            held.insert(0, (0, past))
+        if held:
             latent["noise_mask"] = torch.ones_like(latent["samples"])
-            latent["noise_mask"][:, :, :count] = 0
+        latents_in = partial(self.audio_vae.first_stage_model.num_of_latents_from_frames, frame_rate=_FPS)
+        for frame, waveform in held:
+            from_clip_start = F.pad(waveform, (samples_in(frame, Fraction(_FPS)), 0))
+            (encoded,) = LTXVAudioVAEEncode.execute(audio=as_audio(from_clip_start), audio_vae=self.audio_vae).result
+            frames = round(from_clip_start.shape[1] * _FPS / SAMPLE_RATE)
+            span = slice(latents_in(frame), min(encoded["samples"].shape[2], latents_in(frames)))
+            latent["samples"][:, :, span] = encoded["samples"][:, :, span]
+            latent["noise_mask"][:, :, span] = 0
         return dict(latent)
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
@@ -95,25 +107,30 @@ class Ltx(PublicBackbone):
             # Encoded again, since a clip's first latent is not like its later ones.
             head = job.past.pictures(self.overlap_of(job))
             (latent,) = stock.LTXVImgToVideoInplace.execute(vae=vae, image=head, latent=latent, strength=1.0).result
+        guides = [
+            (frame, to_floats([picture]), None) for frame, picture in job.picture_guides(self.overlap_of(job)).items()
+        ]
         if job.reference_count:
+            sheet = to_floats(job.references).expand(self.length_of(job), -1, -1, -1)
+            (lora_settings,) = stock.GetICLoRAParameters.execute(iclora_model=self._sheet_sampler.experts[0]).result
+            guides.append((0, sheet, lora_settings))
+        for frame, image, settings in guides:
             positive, negative, latent = stock.LTXVAddGuide.execute(
                 positive=positive,
                 negative=negative,
                 vae=vae,
                 latent=latent,
-                image=to_floats(job.references).expand(self.length_of(job), -1, -1, -1),
-                frame_idx=0,
+                image=image,
+                frame_idx=frame,
                 strength=1.0,
-                iclora_parameters=stock.GetICLoRAParameters.execute(iclora_model=self._sheet_sampler.experts[0]).result[
-                    0
-                ],
+                iclora_parameters=settings,
             ).result
         (both,) = stock.LTXVConcatAVLatent.execute(video_latent=latent, audio_latent=self._sound_latent(job)).result
         return positive, negative, both
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         sampler = self._sheet_sampler if job.reference_count else self.sampler
-        own = (self.overlap_of(job) + job.frames + 7) // 8  # any spare latents, and the sheet's, come after these
+        own = (self.overlap_of(job) + job.frames + 7) // 8  # any spare latents, and the guides', come after these
         video, sound = sampler(*self.conditioning(job), self.seed(job), on_step, previewed=own - 1).unbind()
         return {"video": video[:, :, :own], "sound": sound}
 

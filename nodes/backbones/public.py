@@ -4,7 +4,7 @@ These models sample a clip whose first frames repeat the end of the shot and are
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
+from fw_core.media.video import SAMPLE_RATE
 from fw_core.sampling.backbone import Decoded, Description, OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.prompt_encoding import Prompts
@@ -37,7 +38,7 @@ class Grid:
         return frames - (frames - self.first) % self.step if frames >= self.first else min(frames, 1)
 
 
-def length_input(default: int, grid: Grid, overlap: int) -> Any:
+def length_input(default: int, grid: Grid, overlap: int, trained: str = "") -> Any:
     return io.Int.Input(
         "clip_frames",
         default=default,
@@ -45,7 +46,8 @@ def length_input(default: int, grid: Grid, overlap: int) -> Any:
         max=_MAX_FRAMES,
         step=grid.step,
         advanced=True,
-        tooltip=f"Frames sampled at once, of which up to {overlap} repeat the past. It was trained at {default}.",
+        tooltip=f"The longest clip to sample, of which up to {overlap} frames repeat the past. "
+        f"It was trained at {trained or default}.",
     )
 
 
@@ -53,11 +55,17 @@ def negative_input(default: str) -> Any:
     return io.String.Input("negative", multiline=True, default=default, tooltip="What no shot should show.")
 
 
+def as_audio(waveform: Tensor) -> dict[str, Any]:
+    """Stored sound [2, samples] as the host's AUDIO."""
+    return {"waveform": waveform[None], "sample_rate": SAMPLE_RATE}
+
+
 class StoringVae:
     """A VAE for the stock nodes to call. It encodes the same pixels only once, such as a keyframe or a grey clip."""
 
     def __init__(self, vae: Any, job: ChunkJob) -> None:
-        self._vae, self._job = vae, job
+        self._vae = vae
+        self._job = job
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._vae, name)
@@ -71,19 +79,25 @@ class PublicBackbone(ABC):
 
     grid: Grid
     max_overlap: int
+    min_trained_frames = 0  # a shorter chunk is the start of a clip of this length
 
     def __init__(self, wiring: Wiring, description: Description, sampler: HostSampler, *identity: object) -> None:
-        self.description, self.sampler, settings = description, sampler, wiring.settings
-        self.width, self.height = description.format.width, description.format.height
-        self.clip, self.vae = settings["clip"], settings["vae"]
+        settings = wiring.settings
+        self.sampler = sampler
+        self.width = description.format.width
+        self.height = description.format.height
+        self.clip = settings["clip"]
+        self.vae = settings["vae"]
         self.audio_vae: Any = settings.get("audio_vae")
         self.length: int = settings["clip_frames"]
-        least = self.max_overlap + self.grid.step
-        if not least <= self.length <= _MAX_FRAMES or self.grid.floor(self.length) != self.length:
-            nearest = self.grid.floor(min(max(self.length, least), _MAX_FRAMES))
+        shortest = self.max_overlap + self.grid.step + description.blurred_tail
+        if not shortest <= self.length <= _MAX_FRAMES or self.grid.floor(self.length) != self.length:
+            nearest = self.grid.floor(min(max(self.length, shortest), _MAX_FRAMES))
             raise FilmWeaverError(
                 f"{description.name} cannot sample {self.length} frames. Set `clip_frames` to {nearest}."
             )
+        first_trained = self.grid.floor(min(max(self.min_trained_frames, self.grid.first), self.length))
+        self.description = replace(description, trained_frames=range(first_trained, self.length + 1, self.grid.step))
         self._negative = settings.get("negative", "").strip() if sampler.cfg != 1 else None
         parts = (description.name, sampler.identity, wiring.identity("clip"), self.length, self._negative)
         self.identity = digest(_CODE_VERSION, parts, identity)
@@ -91,13 +105,15 @@ class PublicBackbone(ABC):
         self._encoded = Prompts(as_a_node()(lambda text: clip.encode_from_tokens_scheduled(clip.tokenize(text))))
 
     def overlap(self, past_frames: int, references: int) -> int:
+        """How many frames of the past a clip repeats."""
         return self.grid.floor(min(past_frames, self.max_overlap))
 
     def overlap_of(self, job: ChunkJob) -> int:
         return self.overlap(job.past_frames, job.reference_count)
 
     def length_of(self, job: ChunkJob) -> int:
-        return self.overlap_of(job) + job.frames
+        """The frames of the clip to sample."""
+        return max(self.overlap_of(job) + job.frames, min(self.min_trained_frames, self.length))
 
     def chunk_frames(self, past_frames: int, references: int) -> range:
         overlap = self.overlap(past_frames, references)
@@ -127,8 +143,6 @@ class PublicBackbone(ABC):
         if "sound" not in latents:
             return Decoded(frames, overlap=repeated)
         # Not by VAE Decode Audio, which levels each clip alone and so would step the volume at every join.
-        waveform, rate = (
-            self.audio_vae.decode(latents["sound"])[0].T,
-            self.audio_vae.first_stage_model.output_sample_rate,
-        )
+        waveform = self.audio_vae.decode(latents["sound"])[0].T
+        rate = self.audio_vae.first_stage_model.output_sample_rate
         return Decoded(frames, (waveform[:, round(overlap * rate / self.description.format.fps) :], rate), repeated)

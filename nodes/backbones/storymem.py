@@ -71,7 +71,8 @@ def with_keyframe_times(model: Any, count: int) -> Any:
 
 
 class StoryMem(PublicBackbone):
-    grid, max_overlap = wan.GRID, 5
+    grid = wan.GRID
+    max_overlap = 5
 
     def __init__(self, wiring: Wiring) -> None:
         settings, experts, remembering, loras = wiring.settings, wan.image_experts(wiring), [], []

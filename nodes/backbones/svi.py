@@ -24,7 +24,8 @@ _TRAINED_OVERLAP = 4
 
 
 class Svi(PublicBackbone):
-    grid, max_overlap = wan.GRID, 5
+    grid = wan.GRID
+    max_overlap = 5
 
     def overlap(self, past_frames: int, references: int) -> int:
         return _TRAINED_OVERLAP if past_frames >= self.max_overlap else 1

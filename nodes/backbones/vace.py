@@ -6,9 +6,10 @@ import node_helpers
 import torch
 import torch.nn.functional as F
 from comfy_api.latest import io
+from torch import Tensor
 
 from fw_core.media.pictures import to_floats
-from fw_core.sampling.backbone import OnStep
+from fw_core.sampling.backbone import Feature, OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.reference_forms import CutOuts
 from fw_core.store.store import Tensors
@@ -22,19 +23,38 @@ RECIPES = {
     "standard": Sampling(20, "uni_pc", cfg=6, shift=8),
     "few-step LoRA": Sampling(4, "uni_pc", cfg=1, shift=8),
 }
+_BLURRED_TAIL = 4  # users of the 1.3B model report that its last frames are soft
 
 
 class Vace(PublicBackbone):
-    grid, max_overlap = wan.GRID, 13
+    grid = wan.GRID
+    max_overlap = 13
+
+    def _control(self, job: ChunkJob) -> tuple[Tensor | None, Tensor | None]:
+        """The control video and its mask, which is 0 on the frames to keep: the past, and the guides."""
+        overlap = self.overlap_of(job)
+        guides = job.picture_guides(overlap)
+        if not job.past and not guides:
+            return None, None
+        length = self.length_of(job)
+        video = torch.full((length, self.height, self.width, 3), 0.5)
+        mask = torch.ones(length, self.height, self.width)
+        if job.past:
+            video[:overlap] = job.past.pictures(overlap)
+            mask[:overlap] = 0
+        for frame, picture in guides.items():
+            # VACE reads the mask at about one frame in four, so a picture near the end is held until then.
+            stop = length if frame >= length - self.grid.step else frame + 1
+            video[frame:stop] = to_floats([picture])
+            mask[frame:stop] = 0
+        return video, mask
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
         from comfy_extras.nodes_wan import WanVaceToVideo
 
-        vae, overlap, (positive, negative) = (
-            StoringVae(self.vae, job),
-            self.overlap_of(job),
-            self.prompts(job),
-        )
+        vae = StoringVae(self.vae, job)
+        positive, negative = self.prompts(job)
+        control_video, control_masks = self._control(job)
         positive, negative, latent, _ = WanVaceToVideo.execute(
             positive=positive,
             negative=negative,
@@ -44,8 +64,8 @@ class Vace(PublicBackbone):
             length=self.length_of(job),
             batch_size=1,
             strength=1.0,
-            control_video=job.past and job.past.pictures(overlap),
-            control_masks=job.past and torch.zeros(overlap, self.height, self.width),
+            control_video=control_video,
+            control_masks=control_masks,
         ).result
         if not job.reference_count:
             return positive, negative, latent
@@ -82,9 +102,13 @@ def load(wiring: Wiring) -> Vace:
         wiring.checked(name, lambda model: is_a(model.model, "WAN21_Vace"), "a Wan VACE model") for name in names
     ]
     sampler = HostSampler.of_recipe(wiring, [model for model in experts if model], RECIPES, wan.TEXT_BOUNDARY)
-    return Vace(
+    description = wan.describe(
         wiring,
-        wan.describe(wiring, "Wan VACE", sampler.steps, 4, reference_form=CutOuts()),
-        sampler,
-        wiring.identity(*names),
+        "Wan VACE",
+        sampler.steps,
+        max_references=4,
+        reference_form=CutOuts(),
+        features=frozenset([Feature.END_IMAGE, Feature.TIMED_PICTURES]),
+        blurred_tail=_BLURRED_TAIL,
     )
+    return Vace(wiring, description, sampler, wiring.identity(*names))

@@ -30,13 +30,15 @@ def picture(seed, width=40, height=24):
     return np.random.default_rng(seed).integers(256, size=(height, width, 3), dtype=np.uint8)
 
 
-def job(backbone, store, prompt="a fox", references=(), past=None):
+def job(backbone, store, prompt="a fox", references=(), past=None, guides=()):
     """The longest chunk that can follow the shot `past`."""
     past = past or Shot(backbone.description.format, (), 0)
     cache = ShotCache().with_references(list(map(store.put_image, references)))
     frames = backbone.chunk_frames(past.stored_frames, len(references))[-1]
     past = replace(past, codec=backbone.description.codec)
-    return ChunkJob(store, Request(prompt, 0, 0, cache), past, frames, backbone.description.reference_form)
+    return ChunkJob(
+        store, Request(prompt, 0, 0, cache, guides=guides), past, frames, backbone.description.reference_form
+    )
 
 
 class Host:
@@ -52,7 +54,7 @@ class Host:
         return Host(self._package, base, loading)
 
     def module(self, name):
-        return import_module(f"{self._package}.{name}")
+        return import_module(f"{self._package}.{'wan_i2v' if name == 'wan' else name}")
 
     def parts(self, family):
         if family not in self._parts:
@@ -76,7 +78,9 @@ class Host:
     def _wired(self, name):
         if name == "demo":
             return {"checkpoint": "built-in", "size": 32}
-        parts = self.parts({"storymem": "wan_i2v", "svi": "wan_i2v"}.get(name, name))
+        parts = self.parts(
+            {"storymem": "wan_i2v", "svi": "wan_i2v", "wan": "wan_i2v", "h3_fl2va": "h3"}.get(name, name)
+        )
         shared = {"clip": parts.clip, "vae": parts.vae, "width": 32, "height": 32, "clip_frames": 17, "negative": "bad"}
         match name:
             case "hunyuan":
@@ -94,7 +98,9 @@ class Host:
             case "svi":
                 high, low = (self.with_lora(model, lora(*WAN_LAYER)) for model in parts[:2])
                 return shared | {"high_noise": high, "low_noise": low}
-            case "h3":
+            case "wan":
+                return shared | {"high_noise": parts.model, "low_noise": parts.second}
+            case "h3" | "h3_fl2va":
                 return shared | {"model": parts.model, "audio_vae": parts.audio_vae, "clip_frames": 39}
             case "ltx":
                 models = {"model": parts.model, "sheet_model": self.with_lora(parts.model, lora(*LTX_LAYER))}

@@ -21,7 +21,8 @@ from fw_core.film.caches import Mode, ShotCache, TemporalCache
 from fw_core.film.footage import Still
 from fw_core.media.pictures import from_floats
 from fw_core.sampling import backbone
-from fw_core.sampling.render import chunk_lengths, render
+from fw_core.sampling.chunking import chunk_lengths
+from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
 from fw_core.script.formats.reading import read_script
 from fw_core.script.production import Production
@@ -42,6 +43,8 @@ BACKBONES = {
     "svi": (16, {2, 4}, False),
     "h3": (24, {1, 2, 3, 4}, True),
     "ltx": (24, {1, 2, 3, 4}, True),
+    "wan": (16, {2}, False),
+    "h3_fl2va": (24, {1, 2}, True),
 }
 
 
@@ -76,7 +79,7 @@ def test_each_mode_gives_exact_frames_and_heeds_each_cache(host, store, name, mo
         return render(model, store, Request("a fox", seconds, 0, shot, past))
 
     if mode not in modes:
-        with pytest.raises(FilmWeaverError, match=f"cannot run mode {mode.value}.*storymem or vace"):
+        with pytest.raises(FilmWeaverError, match=f"cannot run mode {mode.value}.*(storymem or vace|choose h3)"):
             made(1)
         return
     done = made(2)
@@ -114,11 +117,12 @@ def test_a_script_changes_prompt_near_each_beat_and_when_the_plan_says(host, sto
     model, fps = Model(host.load(name, steps=1)), BACKBONES[name][0]
     beats = "[{prompt: a fox, seconds: 0.8}, {prompt: an owl, seconds: 0.7}, {prompt: a hare, seconds: 0.75}]"
     (plan,) = read_script(f"shots: [{{image: a.png, beats: {beats}}}]")
-    (card,) = run(Production(model, store, None, plan, {"a.png": store.put_image(picture(3))}))
-    assert len(list(store.frames(card.keyed.shot))) == 1 + 2.25 * fps
-    assert card.take.starts[1:] == beat_starts(model.backbone, plan.shots[0])[1:]
+    production = Production(model, store, None, plan, {"a.png": store.put_image(picture(3))})
+    (card,) = run(production)
+    assert len(list(store.frames(card.keyed.shot))) == 2.25 * fps
+    assert card.take.starts[1:] == beat_starts(model.backbone, plan.shots[0], production.timings[1].beat_ends)[1:]
     step = model.backbone.chunk_frames(30, 0).step
-    assert card.take.starts[1:] == pytest.approx([1 + 0.8 * fps, 1 + 1.5 * fps], abs=step / 2 + 0.5)
+    assert card.take.starts[1:] == pytest.approx([0.8 * fps, 1.5 * fps], abs=step / 2 + 0.5)
 
 
 @pytest.mark.parametrize("name", BACKBONES)
@@ -160,7 +164,7 @@ WRONG = [
     ("storymem", lambda host: {"text_low_noise": None}, "Only one T2V expert"),
     ("svi", lambda host: {"low_noise": host.parts("wan_i2v").second}, "no LoRA"),
     ("h3", lambda host: {"audio_vae": host.parts("h3").vae}, "H3's audio VAE"),
-    ("h3", lambda host: {"model": host.parts("ltx").model}, "MiniMax H3 ref2va"),
+    ("h3", lambda host: {"model": host.parts("ltx").model}, "Wire MiniMax H3"),
     ("h3", lambda host: {"width": 48}, "multiple of 32"),
     ("ltx", lambda host: {"sheet_model": host.parts("ltx").model}, "Ingredients LoRA"),
     ("ltx", lambda host: {"audio_vae": host.parts("h3").audio_vae}, "LTX-2's audio VAE"),
@@ -238,17 +242,17 @@ def test_any_lengths_are_covered_by_chunks_that_lie_on_the_backbones_grid(host, 
     loaded = host.load(name)
     first, step = {"h3": (5, 17), "ltx": (1, 8)}.get(name, (1, 4))
 
-    @given(st.integers(name == "svi", 400), st.integers(1, 900), st.integers(0, 3), st.booleans())
+    @given(st.integers(name in ("svi", "wan"), 400), st.integers(1, 900), st.integers(0, 3), st.booleans())
     def check(held, wanted, keyframes, on_boundary):
         lengths, before = chunk_lengths(loaded, held, held + wanted, keyframes, on_boundary), held
         for frames in lengths:
             repeated = loaded.overlap(before, keyframes) if hasattr(loaded, "overlap") else min(before, 1)
             assert 0 <= repeated <= before and frames > 0 and (repeated + frames - first) % step == 0
-            before += frames
+            before += frames - loaded.description.blurred_tail
         if on_boundary:
-            assert abs(sum(lengths) - wanted) <= 2 * step
+            assert abs(before - held - wanted) <= 2 * step
         else:
-            assert sum(lengths[:-1]) < wanted <= sum(lengths)
+            assert 0 <= before + loaded.description.blurred_tail - held - wanted < lengths[-1]
 
     check()
 
@@ -294,3 +298,31 @@ def test_loading_the_pack_and_rendering_change_nothing_in_the_hosts_classes_or_m
     assert len(files) > 100 and not [
         file for file in files if file.is_relative_to(PACK / "nodes") or file.is_relative_to(PACK / "fw_core")
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "clips"),
+    [
+        ("h3", 6, [158]),
+        ("h3", 2, [124]),
+        ("h3", 12, [158, 158]),
+        ("vace", 2, [33]),
+        ("vace", 6, [57, 57]),
+        ("ltx", 2, [49]),
+    ],
+)
+def test_clips_are_sized_to_the_shot_within_the_trained_lengths(host, name, seconds, clips):
+    loaded = host.load(name, clip_frames={"h3": 209, "vace": 81, "ltx": 121}[name])
+    lengths = chunk_lengths(loaded, 0, seconds * BACKBONES[name][0], 0)
+    assert [frames + loaded.max_overlap * bool(index) for index, frames in enumerate(lengths)] == clips
+
+
+def test_a_short_beat_on_h3_is_the_start_of_a_clip_of_a_trained_length(host, store, monkeypatch):
+    loaded, sampled = host.load("h3", steps=1, clip_frames=124), []
+    monkeypatch.setattr(
+        loaded,
+        "sampler",
+        lambda *a, own=loaded.sampler: sampled.append(a[2]["samples"].unbind()[0].shape[2]) or own(*a),
+    )
+    shot = render(Model(loaded), store, Request("a fox", 2, end_on_chunk_boundary=True)).shot
+    assert (sampled, shot.stored_frames, len(list(store.frames(shot)))) == ([37], 56, 56)

@@ -68,13 +68,13 @@ def test_wired_images_go_to_the_cast_in_order_or_where_the_script_names_them(ser
     script = "seconds: 0.25\ncast: {a: a ball}\nshots: [{prompt: '@a bobs.', image: image1}]"
     images = {"images.image0": lambda graph: graph.image(count=2), "images.image1": lambda graph: graph.image(0xFF)}
     (card,) = scripted(server, script, **images)["storyboard"]
-    assert (card["beats"][0]["mode"], card["drew_on"][0]["purpose"], card["seconds"]) == (4, "a", 7 / 24)
+    assert (card["beats"][0]["mode"], card["drew_on"][0]["purpose"], card["seconds"]) == (4, "a", 6 / 24)
 
 
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ("shots: [{prompt: a, image: ../server.log}]", "no image ../server.log in ComfyUI's input folder"),
+        ("shots: [{prompt: a, image: ../server.log}]", "no file ../server.log in ComfyUI's input folder"),
         ("shots: [{prompt: a, image: image0}]", "nothing is wired to it"),
         ("cast: {keeper: a man}\nshots: [a, '@keper']", r"line 2.*Did you mean @keeper"),
     ],

@@ -17,6 +17,11 @@ from tools.paths import PACK
 READABLE = 0.68  # the canvas draws no text below 0.57
 
 
+def in_the_renderers(names, also_in_vue):
+    cases = [*((False, name) for name in names), (True, also_in_vue)]
+    return pytest.mark.parametrize(("browser_page", "name"), cases, indirect=["browser_page"], scope="module")
+
+
 def playing(page, file):
     return page.locator(f"video[src*='{file['filename']}']").last
 
@@ -32,7 +37,7 @@ def test_no_template_hides_text_under_a_wire(name):
     assert [node["widgets_values"][0] for node in wired] == [""] * len(wired)
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@in_the_renderers(PUBLIC, also_in_vue="h3")
 def test_a_public_models_template_opens_readable_and_is_accepted(server, page, name):
     open_template(page, name)
     assert page.evaluate("app.canvas.ds.scale") > READABLE
@@ -42,7 +47,7 @@ def test_a_public_models_template_opens_readable_and_is_accepted(server, page, n
     page.keyboard.press("Escape")
 
 
-@pytest.mark.parametrize("name", WORKFLOWS)
+@in_the_renderers(WORKFLOWS, also_in_vue="three_shot_film")
 def test_a_demo_template_opens_readable_runs_and_plays(server, page, name):
     open_template(page, name)
     assert page.evaluate("app.canvas.ds.scale") > READABLE
@@ -193,4 +198,4 @@ def test_wires_and_status_text_meet_wcag_contrast_in_both_themes(server, page):
         page.evaluate("(theme) => app.extensionManager.setting.set('Comfy.ColorPalette', theme)", theme)
         page.wait_for_function("(old) => ![old, ''].includes(LGraphCanvas.link_type_colors.FW_SHOT)", arg=before)
         wires, texts = page.evaluate(CONTRASTS)
-        assert len(wires) == 6 and min(wires) >= 3 and min(texts) >= 4.5
+        assert len(wires) == 7 and min(wires) >= 3 and min(texts) >= 4.5

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from safetensors.torch import save_file
 
-from fw_core.media import video
+from fw_core.media import sound, video
 from samples.queue_workflow import QueueError
 from tests.host.in_process import LTX_LAYER, WAN_LAYER, lora
 from tools.comfyui import model_links
@@ -25,6 +25,7 @@ SLOTS = {"model": 0, "high_noise": 0, "low_noise": 1, "clip": 2, "vae": 3, "audi
 LORAS = {
     "vace": lora(*WAN_LAYER),
     "storymem": lora(*WAN_LAYER),
+    "wan": lora(*WAN_LAYER),
     "h3": lora("blocks.0.attn.qkv_proj", 48, down=16),
     "ltx": lora(*LTX_LAYER),
 }
@@ -38,12 +39,16 @@ def on_tiny_parts(server, name, strength=1.0, prompt=None):
     """A prompt, by default the wired one of the first release, with tiny parts and a stock LoRA for its loaders."""
     graph = Graph({str(number): {"class_type": "PrimitiveInt", "inputs": {"value": 0}} for number in range(1, 11)})
     graph |= {number: node for number, node in (prompt or released(name)).items() if int(number) <= 10}
+    name = graph["1"]["inputs"]["backbone"]
     file = f"{name}-ingredients.safetensors"
     save_file(LORAS[name], server.models / "loras" / file)
-    parts, settings = graph.add("TinyParts", family={"storymem": "wan_i2v"}.get(name, name))[0], graph["1"]["inputs"]
+    parts, settings = (
+        graph.add("TinyParts", family={"storymem": "wan_i2v", "wan": "wan_i2v"}.get(name, name))[0],
+        graph["1"]["inputs"],
+    )
     changes = {key: [parts, slot] for key, slot in SLOTS.items() if f"backbone.{key}" in settings}
     changes |= {"width": 64, "height": 64, "recipe.steps": 2, "clip_frames": {"h3": 39, "ltx": 41}.get(name, 21)}
-    changes[{"storymem": "high_noise", "ltx": "sheet_model"}.get(name, "model")] = graph.add(
+    changes[{"storymem": "high_noise", "wan": "high_noise", "ltx": "sheet_model"}.get(name, "model")] = graph.add(
         "LoraLoaderModelOnly", model=[parts, 0], lora_name=file, strength_model=strength
     )
     if name == "storymem":
@@ -54,7 +59,8 @@ def on_tiny_parts(server, name, strength=1.0, prompt=None):
             changes[f"{level}_noise_lora"] = f"{level}.safetensors"
     settings |= {f"backbone.{key}": value for key, value in changes.items()}
     if graph["4"]["class_type"] == "FWRenderScript":
-        graph["4"]["inputs"]["script"] = re.sub(r"seconds: \d+", "seconds: 1", graph["4"]["inputs"]["script"])
+        graph["4"]["inputs"]["script"] = re.sub(r"seconds: [\d.]+", "seconds: 1", graph["4"]["inputs"]["script"])
+    if prompt:
         return graph
     for node, seconds in zip("258", (1, 1, 2), strict=True):
         graph[node]["inputs"]["seconds"] = seconds
@@ -83,7 +89,7 @@ def test_a_wired_film_is_made_its_film_through_the_api_with_a_stock_lora(server,
     assert not np.array_equal(list(video.read_clip(path)), list(video.read_clip(weaker)))
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", ["vace", "h3", "storymem", "ltx"])
 def test_each_template_makes_its_film_and_shows_what_the_model_got(server, name):
     reports = server.run(on_tiny_parts(server, name, prompt=shipped(name)))
     *_, last = reports["4"]["storyboard"]
@@ -94,6 +100,58 @@ def test_each_template_makes_its_film_and_shows_what_the_model_got(server, name)
     ) in sent["prompt"]
     assert len(sent["pictures"]) == (1 if name == "ltx" else len(last["drew_on"]))
     assert Image.open(server.saved(sent["pictures"][0])).size == (64, 64) or name == "h3"
+
+
+def test_the_dialogue_template_gives_each_speaker_the_voice_of_their_first_line(server):
+    first, _, third = server.run(on_tiny_parts(server, "h3", prompt=shipped("dialogue")))["4"]["storyboard"]
+    assert "(S1) says: <d>[English] You came back, Tom.</d>" in first["sent"][0]["prompt"]
+    assert all(f"(S{n}) says, in the voice of <Audio {n}>" in third["sent"][0]["prompt"] for n in (1, 2))
+
+
+def test_the_music_video_template_cuts_on_its_times_and_carries_the_song(server):
+    report = server.run(on_tiny_parts(server, "ltx", prompt=shipped("music_video")))["10"]
+    assert (report["cuts"], report["frames"]) == ([96, 192, 230], 307)
+    heard, song = (
+        np.concatenate(list(sound.from_file(path)))[:600_000, 0]
+        for path in (server.saved(report["file"]), server.input / "filmweaver_song.flac")
+    )
+    assert np.corrcoef(heard, song)[0, 1] > 0.99
+
+
+def test_the_product_ad_template_is_rehearsed_and_then_made_with_a_second_model(server):
+    graph = on_tiny_parts(server, "wan", prompt=shipped("product_ad"))
+    inputs = graph["4"]["inputs"]
+    inputs |= {
+        "models.model0": graph.demo(),
+        "script": inputs["script"] + "  - {prompt: A ball., model: demo, seconds: 1}",
+    }
+    inputs["dry_run"] = True
+    reports = server.run(graph)
+    assert "10" not in reports and [len(card["stills"]) for card in reports["4"]["storyboard"]] == [2, 1, 0, 0]
+    assert [card["frames_to_sample"] for card in reports["4"]["storyboard"]] == [16, 16, 0, 25]
+    inputs["dry_run"] = False
+    reports = server.run(graph)
+    assert [card["state"] for card in reports["4"]["storyboard"]] == ["sampled", "sampled", "footage", "sampled"]
+    assert reports["10"]["cuts"] == [16, 32, 48]
+
+
+def test_the_first_frame_template_runs_with_the_caches_picture_in_place_of_the_edited_one(server):
+    graph = on_tiny_parts(server, "wan", prompt=shipped("first_frame"))
+    graph["5"]["inputs"]["source"], graph["6"]["inputs"]["seconds"] = ["4", 2], 1
+    report = server.run(graph)["6"]
+    assert report["mode"] == 2 and report["sent"][0]["prompt"].startswith(
+        "an amber glass bottle with a black cap stands"
+    )
+
+
+def test_a_wired_shot_takes_lines_an_end_image_and_sound_where_its_model_can(server):
+    graph = on_tiny_parts(server, "h3", prompt={"1": shipped("h3")["1"]})
+    guides = graph.add("FWGuide", image=graph.image(), audio=graph.add("LoadAudio", audio="filmweaver_song.flac"))
+    shot = graph.sample(["1", 0], "A fox.", 1, guides=guides, lines="A fox: Hello.")
+    assert "A fox (S1) says: <d>[English] Hello.</d>" in server.run(graph)[shot[0]]["sent"][0]["prompt"]
+    graph.sample(graph.demo(), guides=guides)
+    with pytest.raises(QueueError, match="the demo model cannot take an end image"):
+        server.run(graph)
 
 
 def test_ltx_asks_for_its_own_lora(server):
@@ -132,6 +190,10 @@ TEMPLATES = {
     "h3": ["video_minimax_h3_r2v"],
     "storymem": ["video_wan2_2_14B_i2v", "video_wan2_2_14B_t2v"],
     "ltx": ["template_ltx2_3_ic_lora_ingredients"],
+    "dialogue": ["video_minimax_h3_r2v"],
+    "music_video": ["template_ltx2_3_ic_lora_ingredients"],
+    "product_ad": ["video_wan2_2_14B_i2v", "video_wan2_2_14B_flf2v"],
+    "first_frame": ["video_wan2_2_14B_i2v", "image_qwen_image_edit_2509"],
 }
 
 
@@ -155,13 +217,17 @@ def test_loaders_links_and_settings_agree_with_the_official_template(host, name)
         settings[3:7] for settings in values("KSamplerAdvanced")
     ]
     offered += [[steps, None, *values("KSamplerSelect")[0], kind] for kind, steps, _ in values("BasicScheduler")]
-    recipes, settings = host.module(name).RECIPES, shipped(name)["1"]["inputs"]
+    settings = shipped(name)["1"]["inputs"]
+    recipes = host.module(settings["backbone"]).RECIPES
     chosen = recipes[settings["backbone.recipe"]]
     fields = ("steps", "cfg", "sampler", "scheduler")
     assert [settings.get(f"backbone.recipe.{field}") for field in fields] == [
         getattr(chosen, field) for field in fields
     ]
     # StoryMem has no template, and its standard recipe is its authors'. Its few-step one is its base model's.
-    recipe = recipes["few-step LoRA"] if name == "storymem" else chosen
+    # Wan 2.2's template has its standard recipe behind a switch.
+    if settings["backbone"] == "wan":
+        assert [chosen.steps, "fixed"] in values("PrimitiveInt") and [chosen.cfg] in values("PrimitiveFloat")
+    recipe = recipes["few-step LoRA"] if settings["backbone"] in ("storymem", "wan") else chosen
     assert [getattr(recipe, field) for field in fields] in offered
     assert recipe.shift is None or pytest.approx([recipe.shift]) in values("ModelSamplingSD3")

@@ -38,7 +38,9 @@ def dynamic_vram():
 @pytest.mark.parametrize("name", BACKBONES)
 def test_a_backbone_that_is_loaded_under_dynamic_vram_samples_the_same(host, tmp_path, store, name):
     def latents(loaded, store):
-        done = render(Model(loaded, correct_drift=False), store, Request("a box", 0.25, 0, *both_caches(store)))
+        references, past = both_caches(store)
+        request = Request("a box", 0.25, 0, references if loaded.description.max_references else None, past)
+        done = render(Model(loaded, correct_drift=False), store, request)
         return store.tensors(done.shot.chunks[-1].latents)["video"]
 
     usual = latents(host.load(name, steps=1), store)

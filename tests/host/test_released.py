@@ -5,8 +5,8 @@ import pytest
 from tests.host.mouse import as_prompt
 from tests.host.test_public import RELEASED, released
 from tools.comfyui import open_workflow, press_run
-from tools.graphs import PUBLIC
 
+PUBLIC = ["vace", "h3", "storymem", "ltx"]
 NAMES = sorted(path.stem for path in RELEASED.glob("*.json"))
 
 

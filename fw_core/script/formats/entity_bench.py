@@ -79,5 +79,7 @@ def read_entity_bench(document: Document, defaults: Defaults) -> list[Plan]:
     planned = []
     for index, located in enumerate(shots):
         locations, beats = zip(*located, strict=True)
-        planned.append(PlannedShot(beats, new_scene=index in openings, lines=partial(document.lines, *locations)))
+        planned.append(
+            PlannedShot(beats, new_scene=index in openings, source_lines=partial(document.lines, *locations))
+        )
     return [Plan("EntityBench", with_ids(planned), episode.story_name, defaults.seed, cast=tuple(cast.values()))]

@@ -8,7 +8,17 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from fw_core.film.cast import Subject
 from fw_core.film.prompt import Prompt
 from fw_core.script.formats.yaml_file import Document, Location
-from fw_core.script.plan import DEFAULT_SECONDS, Beat, Defaults, Lines, Member, Plan, PlannedShot, plain_shot, with_ids
+from fw_core.script.plan import (
+    DEFAULT_SECONDS,
+    Beat,
+    Defaults,
+    Member,
+    Plan,
+    PlannedShot,
+    SourceLines,
+    plain_shot,
+    with_ids,
+)
 from fw_core.script.schema import MAX_BEATS, MAX_CAST, MAX_SHOTS, PromptText
 
 _MEMFLOW_SECONDS = 10.0  # its six prompts make a minute
@@ -56,13 +66,15 @@ def read_storymem(document: Document, defaults: Defaults) -> list[Plan]:
     return [Plan("StoryMem", with_ids(planned), story.story_name, defaults.seed)]
 
 
-def _captioned(caption: str, seconds: float, present: list[Subject], lines: Lines) -> PlannedShot:
+def _captioned(caption: str, seconds: float, present: list[Subject], lines: SourceLines) -> PlannedShot:
     """A shot whose caption spells out the descriptions of those who are in it."""
-    by_description = {subject.description: subject for subject in present}
+    by_description = {subject.description.lower(): subject for subject in present}
     pattern = "|".join(map(re.escape, sorted(by_description, key=len, reverse=True))) or "(?!)"
-    parts = tuple(by_description.get(part, part) for part in re.split(f"({pattern})", caption) if part)
+    parts = tuple(
+        by_description.get(part.lower(), part) for part in re.split(f"({pattern})", caption, flags=re.I) if part
+    )
     names = tuple(subject.name for subject in present)
-    return PlannedShot((Beat(caption, Prompt(parts), seconds, names),), lines=lines)
+    return PlannedShot((Beat(caption, Prompt(parts), seconds, names),), source_lines=lines)
 
 
 def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:

@@ -1,5 +1,7 @@
 """From our format to a plan: lengths filled in, and each `@name` expanded."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 
@@ -7,7 +9,17 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film.cast import Subject
 from fw_core.film.prompt import Mentions, Prompt, checked_prompt
 from fw_core.script.formats.yaml_file import Document, Location
-from fw_core.script.plan import DEFAULT_SECONDS, Beat, Defaults, Member, Plan, PlannedShot, full_cast, with_ids
+from fw_core.script.plan import (
+    DEFAULT_SECONDS,
+    Beat,
+    Defaults,
+    Member,
+    Plan,
+    PlannedShot,
+    SourceLines,
+    full_cast,
+    with_ids,
+)
 from fw_core.script.schema import Script, ScriptBeat, ScriptShot
 
 _MAX_CHARACTERS = 20 * 10**6
@@ -28,7 +40,7 @@ class _Cast:
             if not name or name.lower() in written:
                 raise document.error(("cast", typed), "Give each member a name of their own.")
             subject = Subject(member.description.rstrip("."), member.kind, name=name)
-            written[name.lower()] = Member(subject, member.images)
+            written[name.lower()] = Member(subject, member.images, member.voice)
         self.members = full_cast(written.values(), defaults.cast)
         self._mentions = Mentions(member.subject for member in self.members)
         for typed, member in script.cast.items():
@@ -47,37 +59,59 @@ class _Cast:
                 "Split the film."
             )
 
-    def beat(self, text: str, seconds: float, location: Location) -> Beat:
-        try:
-            prompt = self._mentions.prompt(text, self._allow_unknown)
+    def beat(self, given: ScriptBeat, seconds: float, location: Location) -> Beat:
+        """`location` is that of the beat, or of its shot if that has only a prompt."""
+        lines = []
+        for index, line in enumerate(given.lines):
+            ((speaker, words),) = line.items()
+            with self._at((*location, "lines", index)):
+                lines.append(self._mentions.line(speaker, words, self._allow_unknown))
+        with self._at((*location, "prompt")):
+            prompt = replace(self._mentions.prompt(given.prompt, self._allow_unknown), lines=tuple(lines))
             self._count_characters(prompt)
             checked_prompt(prompt.worded())
+        return Beat(given.prompt, prompt, seconds, tuple(subject.name for subject in prompt.subjects))
+
+    @contextmanager
+    def _at(self, location: Location) -> Iterator[None]:
+        try:
+            yield
         except FilmWeaverError as error:
             raise self._document.error(location, str(error)) from error
-        return Beat(text, prompt, seconds, tuple(subject.name for subject in prompt.subjects))
 
 
-def _shot(shot: ScriptShot, cast: _Cast, usual: float, best_of: int, location: Location) -> PlannedShot:
-    typed = shot.beats or [ScriptBeat(prompt=shot.prompt or "")]
-    untimed = sum(beat.seconds is None for beat in typed)
+def _beats(shot: ScriptShot, cast: _Cast, default_seconds: float, location: Location) -> list[Beat]:
+    if shot.video and not shot.prompt:
+        return [Beat(shot.video, Prompt.of(shot.video), shot.seconds or 0)]
+    if shot.prompt:
+        seconds = shot.seconds or (0 if shot.video else default_seconds)
+        return [cast.beat(ScriptBeat(prompt=shot.prompt, lines=shot.lines), seconds, location)]
+    untimed = sum(beat.seconds is None for beat in shot.beats)
     if shot.seconds and untimed:  # they share what the others leave
-        usual = (shot.seconds - sum(beat.seconds or 0 for beat in typed)) / untimed
+        default_seconds = (shot.seconds - sum(beat.seconds or 0 for beat in shot.beats)) / untimed
     beats: list[Beat] = []
-    for index, given in enumerate(typed):
-        place = (*location, "beats", index, "prompt") if shot.beats else (*location, "prompt")
-        beat = cast.beat(given.prompt, given.seconds or usual, place)
+    for index, given in enumerate(shot.beats):
+        beat = cast.beat(given, given.seconds or default_seconds, (*location, "beats", index))
         # "He lights the lamp" is still about whoever the beat before was.
-        beats.append(replace(beat, members=beats[-1].members) if beats and not beat.members else beat)
-    # A key of the script sets the plan's field of the same name.
+        if beats and not any(isinstance(part, Subject) for part in beat.prompt.parts):
+            beat = replace(beat, members=tuple(dict.fromkeys([*beats[-1].members, *beat.members])))
+        beats.append(beat)
+    return beats
+
+
+def _shot(shot: ScriptShot, beats: list[Beat], best_of: int, lines: SourceLines) -> PlannedShot:
+    """A key of the script sets the plan's field of the same name."""
     settings = {name: value for name, value in shot if name in _PLANNED_FIELDS and value is not None}
     settings["beats"] = tuple(beats)
     settings["best_of"] = 1 if shot.take else shot.best_of or best_of
+    settings["source_lines"] = lines
     return PlannedShot(**settings)
 
 
 def read_native(document: Document, defaults: Defaults) -> Plan:
     script = document.validated(Script)
-    cast, usual = _Cast(document, script, defaults), script.seconds or defaults.seconds or DEFAULT_SECONDS
+    cast = _Cast(document, script, defaults)
+    default_seconds = script.seconds or defaults.seconds or DEFAULT_SECONDS
     cast.refuse_names(script.style, ("style",))
     seen = set()
     for index, shot in enumerate(script.shots):
@@ -87,7 +121,15 @@ def read_native(document: Document, defaults: Defaults) -> Plan:
     shots = []
     for index, shot in enumerate(script.shots):
         location = ("shots", index)
-        planned = _shot(shot, cast, usual, script.best_of, location)
-        shots.append(replace(planned, lines=partial(document.lines, location)))
+        beats = _beats(shot, cast, default_seconds, location)
+        shots.append(_shot(shot, beats, script.best_of, partial(document.lines, location)))
     seed = defaults.seed if script.seed is None else script.seed
-    return Plan("FilmWeaver", with_ids(shots), script.title.strip(), seed, script.style.strip(), cast.members)
+    return Plan(
+        "FilmWeaver",
+        with_ids(shots),
+        script.title.strip(),
+        seed,
+        script.style.strip(),
+        cast.members,
+        soundtrack=script.soundtrack,
+    )

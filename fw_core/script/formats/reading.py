@@ -65,7 +65,7 @@ def _with_wired_cast(name: str, plan: Plan, defaults: Defaults) -> Plan:
         try:
             prompt = mentions.prompt(beat.text)
         except FilmWeaverError as error:
-            raise LineError(name, shot.lines()[0], str(error)) from error
+            raise LineError(name, shot.source_lines()[0], str(error)) from error
         names = tuple(subject.name for subject in prompt.subjects)
         shots.append(replace(shot, beats=(replace(beat, prompt=prompt, members=names),)))
     return replace(plan, shots=tuple(shots), cast=cast)

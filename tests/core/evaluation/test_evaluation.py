@@ -158,7 +158,7 @@ def test_best_of_n_keeps_the_most_alike_take_that_moves_and_follows_its_prompt(s
     assert (cards[1].planned.take, cards[1].sampled, list(cards[1].takes)) == (4, 4, [1, 2, 3, 4])
     assert film_of(direct(store, script)) == film_of(cards)
     overruled = direct(store, script, '{"2": {"take": 2}}')[1]
-    assert (overruled.result, overruled.sampled) == (cards[1].takes[2], 0)
+    assert (overruled.result, overruled.sampled) == (cards[1].takes[2].key, 0)
 
 
 def test_our_test_set_keeps_the_rules_and_the_checker_finds_each_broken_one():

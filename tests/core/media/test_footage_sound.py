@@ -16,7 +16,7 @@ from fw_core.export.joining import export, film_format
 from fw_core.export.soundtrack import without_clicks
 from fw_core.media.sound import parted
 from fw_core.sampling.past import Past
-from fw_core.store.footage import as_shot, store_file, store_frames
+from fw_core.store.footage import as_shot, excerpt_shot, store_file, store_frames
 from tests.core.media.test_sound import onsets, track
 from tools.footage_measures import sharpest_bend
 
@@ -44,9 +44,12 @@ def write(path, seconds, waves=(beeps,), codec="aac", rate=48000, layout="stereo
         container.mux(picture.encode())
         for stream, wave in zip(tracks, waves, strict=True):
             planes = np.tile(wave(np.arange(rate * seconds) / rate), (stream.channels, 1)).astype(np.float32)
-            frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
-            frame.sample_rate, frame.pts, frame.time_base = rate, rate * start, Fraction(1, rate)
-            packets = [*stream.encode(frame), *stream.encode()]
+            packets = []
+            for first in range(0, rate * seconds, rate):  # an encoder may refuse one long frame
+                frame = av.AudioFrame.from_ndarray(planes[:, first : first + rate].copy(), "fltp", layout)
+                frame.sample_rate, frame.pts, frame.time_base = rate, rate * start + first, Fraction(1, rate)
+                packets += stream.encode(frame)
+            packets += stream.encode()
             container.mux([packet for index, packet in enumerate(packets) if index not in lost])
     return path
 
@@ -139,7 +142,7 @@ def test_footage_that_runs_on_across_its_cuts_keeps_every_sample(store, tmp_path
 
     footage = store_file(store, write(tmp_path / "music.mkv", 3, (drums,), "pcm_s16le", 44100))
     whole = as_shot(store, footage)
-    shots = [footage.shot(whole.format, range(*ends)) for ends in pairwise([0, 17, 34, 75])]
+    shots = [excerpt_shot(footage, whole.format, range(*ends)) for ends in pairwise([0, 17, 34, 75])]
     for heard in delivered(store, shots, tmp_path / "film", fps):
         assert np.array_equal(heard, np.concatenate(list(store.sound(whole))))
 

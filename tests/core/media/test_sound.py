@@ -39,7 +39,7 @@ def test_sound_is_within_a_frame_of_the_picture_at_every_cut_of_100_mixed_shots(
         waveform = beep(rng.choice([16000, 32000, 44100]), float(frames / fps) + rng.uniform(-0.05, 0.05))
         pictures = torch.full((frames, 16, 16, 3), float(number % 2))
         shots.append(as_shot(store, store_frames(store, pictures, fps, waveform if number % 5 else None)))
-    export(store, shots, tmp_path / "film", kind, form=film_format(shots, fps=24))
+    export(store, shots, tmp_path / "film", kind, video_format=film_format(shots, fps=24))
 
     white = np.array([picture[8, 8, 0] > 128 for picture in video.read_clip(tmp_path / "film")])
     cuts = np.flatnonzero(np.diff(white, prepend=True)) / 24

@@ -5,17 +5,22 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from fw_core.film.caches import Reference
+from fw_core.film.caches import Reference, ShotCache
 from fw_core.film.cast import SETTING, Subject
 from fw_core.film.prompt import Mentions, Prompt
 from fw_core.film.shot import Format
 from fw_core.sampling.reference_forms import CutOuts, MemoryBank, Sheet, WholeFrames
+from fw_core.sampling.request import Request
 from fw_core.sampling.sections import Sections
 
 CANVAS = Format(768, 448, Fraction(24))
 MARA, TOM = Subject("a woman in a green coat", name="mara"), Subject("a tall man", name="tom")
 KITCHEN = Subject("a narrow kitchen", "place", name="kitchen")
 PROMPT = Mentions([MARA, TOM, KITCHEN]).prompt("@mara waves to @tom in @kitchen, and @mara smiles.").with_style("Noir")
+
+
+def asking(prompt, references):
+    return Request(prompt, 1, shot_cache=ShotCache(tuple(references)))
 
 
 @pytest.fixture
@@ -62,7 +67,7 @@ def test_each_ltx_panel_is_described_where_it_is(store, masked):
     references = [masked, Reference(masked.image, subject=KITCHEN)]
     (sheet,) = Sheet().pictures(store, references, CANVAS)
     assert sheet[:, :384, 2].max() < 50 < sheet[:, 384:, 2].max()
-    assert Sheet().wording(PROMPT, references) == (
+    assert Sheet().wording(asking(PROMPT, references)) == (
         "Reference sheet: Left Panel (Character): A woman in a green coat. Right Panel (Setting): A narrow kitchen.\n\n"
         "Generated video: Noir. a woman in a green coat waves to a tall man in a narrow kitchen, and a woman in a "
         "green coat smiles."
@@ -70,7 +75,7 @@ def test_each_ltx_panel_is_described_where_it_is(store, masked):
 
 
 def sections(prompt, *subjects):
-    text = Sections().wording(prompt, [Reference("image", subject=subject) for subject in subjects])
+    text = Sections().wording(asking(prompt, [Reference("image", subject=subject) for subject in subjects]))
     return {name: body.split("\n") for name, body in (part.split(":\n", 1) for part in text.split("\n\n"))}
 
 
@@ -105,4 +110,4 @@ def test_twins_are_two_h3_subjects():
 
 def test_hand_written_sections_pass_untouched_whatever_the_style():
     text = "subject_definitions:\n<Subject 1> is mine.\n\ndetailed_description:\n[Shot 1] It waits."
-    assert Sections().wording(Prompt.of(text).with_style("Noir"), [Reference("image", subject=MARA)]) == text
+    assert Sections().wording(asking(Prompt.of(text).with_style("Noir"), [Reference("image", subject=MARA)])) == text

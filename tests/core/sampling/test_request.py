@@ -7,15 +7,17 @@ import pytest
 from fw_core.film.caches import Reference, ShotCache, TemporalCache
 from fw_core.film.cast import Subject
 from fw_core.film.footage import Footage
+from fw_core.film.guides import PictureGuide
 from fw_core.film.keys import key_fields
-from fw_core.film.prompt import Prompt
+from fw_core.film.prompt import Line, Prompt
 from fw_core.sampling.request import Request, changed_fields
 
 FOX = Subject("a fox", name="fox")
 FULL = Request(
-    Prompt((FOX, " sits.")),
+    Prompt((FOX, " sits."), lines=(Line(FOX, "Hello.", "voice"),)),
     1.0,
     shot_cache=ShotCache((Reference("a", 1, 2, FOX, "mask"),), (Reference("b", 3, 4, FOX, "mask"),)),
+    guides=(PictureGuide("image", 1.0),),
     temporal_cache=TemporalCache(Footage("clip", "sound")),
 )
 

@@ -12,14 +12,14 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Search, ShotCache
 from fw_core.film.cast import Cast, CastMember, Portrait, Subject
 from fw_core.film.film import Film, KeyedShot
-from fw_core.film.prompt import Mentions
+from fw_core.film.prompt import Mentions, Prompt
 from fw_core.sampling.reference_forms import CutOuts, MemoryBank, WholeFrames
 from fw_core.sampling.sections import Sections
 from fw_core.script.appearances import Eyes
 from fw_core.script.formats.reading import read_script
 from fw_core.script.plan import Defaults
 from fw_core.script.running import run
-from fw_core.script.wired import with_cast_filled
+from fw_core.script.wired import prompt_with_cast, with_cast_filled
 from fw_core.vision.subjects import View
 from tests.painter import ColourClip, Painter, colour_of, direct, film_of, production
 
@@ -135,13 +135,16 @@ def test_a_wired_graph_gets_the_references_that_a_script_would(store):
     *earlier, last = cards(store, CutOuts(), "@r meets @g.", "@r sits.", "@g meets @r.")
     film = Film(tuple(KeyedShot(keyed.shot, keyed.keyframes) for keyed in film_of(earlier).shots))
     cache = ShotCache(cast=wired(*CAST.items()), search=Search(film, "@g meets @r.", ""))
-    cache, _ = with_cast_filled(Eyes(store, ColourClip), cache, "", CutOuts(), 4)
+    cache, _ = with_cast_filled(Eyes(store, ColourClip), cache, Prompt.of("They meet."), painter(CutOuts()).description)
     assert cache.in_order == tuple(slot.reference for slot in last.slots[0])
 
 
 def test_a_manual_cache_sends_the_pictures_of_those_whom_the_prompt_names_or_else_of_all(store):
     cache = ShotCache(cast=wired(("r", "a fox", "one"), ("g", "a frog", "two")))
-    sent = [with_cast_filled(Eyes(store, None), cache, text, WholeFrames(), 3)[0] for text in ("@g hops.", "They hop.")]
+    sent = [
+        with_cast_filled(Eyes(store, None), cache, prompt_with_cast(text, cache.cast), Painter().description)[0]
+        for text in ("@g hops.", "They hop.")
+    ]
     assert [[reference.image for reference in one.in_order] for one in sent] == [["two"], ["one", "two"]]
 
 

@@ -89,7 +89,7 @@ def test_beats_start_on_the_nearest_chunk_boundary_and_editing_one_keeps_those_b
 
 def test_a_start_image_is_frame_0(store):
     (card,) = direct(store, script({"prompt": "red", "image": "a.png"}), images={"a.png": image(store, 77)})
-    assert card.keyed.shot.frames == 7 and (next(store.frames(card.keyed.shot)) == 77).all()
+    assert card.keyed.shot.frames == 6 and (next(store.frames(card.keyed.shot)) == 77).all()
 
 
 def test_a_shot_can_start_from_anothers_last_frame(store):

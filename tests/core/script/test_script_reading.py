@@ -242,4 +242,4 @@ def test_lines_that_are_plainly_one_prompt_stay_one(text):
     ],
 )
 def test_each_shot_knows_its_lines_in_every_format(text, lines):
-    assert [shot.lines() for shot in read_script(text)[-1].shots] == lines
+    assert [shot.source_lines() for shot in read_script(text)[-1].shots] == lines
