@@ -36,7 +36,7 @@ from fw_core.vision.subjects import SubjectFinder, View
 
 HALVES = ("first", "second")
 _WHOLE_FILM = "in the whole film"
-_GROUND = (255, 200, 255)  # unlike skin, clothes or sky, so that holes and leftovers show
+_GROUND = (170, 235, 235)  # a rare colour in films, so that holes and leftovers show
 _TILE = 240
 _CAPTION = 14
 _COLUMNS = 5
@@ -104,7 +104,7 @@ def write_sheet(store: Store, references: Sequence[tuple[str, View]], path: Path
         left, top = index % _COLUMNS * _TILE, index // _COLUMNS * _TILE
         tile = contain(picture, _TILE - _CAPTION, _TILE - _CAPTION, _GROUND)
         sheet.paste(Image.fromarray(tile), (left, top + _CAPTION))
-        ImageDraw.Draw(sheet).text((left, top), f"{index + 1}. {description}", "black")
+        ImageDraw.Draw(sheet).text((left, top), f"{index + 1}. {description:.40}", "black")
     sheet.save(path)
 
 

@@ -14,6 +14,7 @@ from fw_core.retrieval.clip import DEFAULT_CLIP
 from . import edges
 from .backbones.demo import FOLDER
 from .clip_models import clip_input, load_chosen
+from .eyes import finder_folder
 from .host import CATEGORY, ProgressBar, StoreNode, check_cancel, home, open_store
 from .report import download, location, preview_file, report
 
@@ -56,7 +57,7 @@ class FWEvaluateFilm(StoreNode):
         store = open_store()
         endpoint = os.environ.get(_ENDPOINT_VARIABLE)
         captioner = named_captioner(endpoint, os.environ.get(_CAPTIONER_VARIABLE), home() / "replies", check_cancel)
-        finder = EndpointFinder(captioner) if captioner else LocalFinder()
+        finder = EndpointFinder(captioner) if captioner else LocalFinder(finder_folder())
         head = folder_paths.get_full_path(FOLDER, HEAD_FILE)
         evaluator = Evaluator(load_chosen(clip_model), finder, Path(head) if head else None)
         result = evaluator.evaluate(store, film, progress=ProgressBar())

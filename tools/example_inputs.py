@@ -51,7 +51,7 @@ def _song() -> np.ndarray:
         for root in _ROOTS * 2
         for place, step in enumerate(_TUNE)
     ]
-    return (np.concatenate(notes) * 9000).astype(np.int16)
+    return np.asarray(np.concatenate(notes) * 9000, np.int16)
 
 
 def write_production_inputs(folder: Path) -> None:

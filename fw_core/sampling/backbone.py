@@ -78,6 +78,11 @@ class Description:
                     f"Set it to {size - off} or {size - off + self.size_multiple}."
                 )
 
+    def require_mode(self, mode: Mode, reason: str = "") -> None:
+        """Refuses a mode that the backbone cannot run. `reason` starts the message."""
+        if mode not in self.modes:
+            raise FilmWeaverError(f"{reason}{self.name} cannot run {mode.label}. {self.for_other_modes}")
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -132,6 +137,9 @@ class Model:
             if feature not in description.features:
                 what, those_that_do = feature.value
                 raise FilmWeaverError(f"{description.name} cannot take {what}. Remove that, or choose {those_that_do}.")
+        if request.references and not description.max_references:
+            mode = Mode.of(shot=True, temporal=request.temporal_cache is not None)
+            description.require_mode(mode)
         given = len(request.shot_cache.manual) if request.shot_cache else 0
         if given > description.max_references:
             raise FilmWeaverError(

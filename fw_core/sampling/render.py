@@ -66,11 +66,6 @@ def as_sent(store: Store, requests: Sequence[Request], description: Description)
     return tuple(Sent(wording, images) for wording in wordings)
 
 
-def require_mode(mode: Mode, description: Description, reason: str = "") -> None:
-    if mode not in description.modes:
-        raise FilmWeaverError(f"{reason}{description.name} cannot run {mode.label}. {description.for_other_modes}")
-
-
 def _start(description: Description, store: Store, cache: TemporalCache | None) -> Shot:
     """The shot to continue. Where its latents cannot be carried, it goes on from its pictures."""
     if cache is None:
@@ -97,10 +92,10 @@ def _checked_mode(backbone: Backbone, request: Request, new_frames: int) -> Mode
     """The request's mode. It is an error if the backbone cannot run it, or that of its later chunks."""
     references = len(request.references)
     mode = Mode.of(shot=bool(references), temporal=request.temporal_cache is not None)
-    require_mode(mode, backbone.description)
+    backbone.description.require_mode(mode)
     if request.temporal_cache is None and new_frames > backbone.chunk_frames(0, references)[-1]:
         reason = f"{request.seconds:g} s takes several chunks, but "
-        require_mode(Mode.of(shot=bool(references), temporal=True), backbone.description, reason)
+        backbone.description.require_mode(Mode.of(shot=bool(references), temporal=True), reason)
     return mode
 
 

@@ -2,7 +2,6 @@
 
 from fw_core.errors import FilmWeaverError, in_shot
 from fw_core.film.caches import Mode
-from fw_core.sampling.render import require_mode
 from fw_core.script.production import Production
 from fw_core.script.resolving import bare_requests, takes_keyframes
 from fw_core.script.timing import beat_chunks
@@ -21,14 +20,14 @@ def _check_on_backbone(production: Production, number: int, may_retrieve: bool) 
         raise FilmWeaverError("It has pins, but `references` is false. Remove one or the other.")
     has_portraits = any(member.portraits for beat in shot.beats for member in production.members(beat))
     has_keyframes = bool(pins) or ((has_portraits or may_retrieve) and takes_keyframes(model.backbone, shot))
-    require_mode(Mode.of(shot=has_keyframes, temporal=bool(shot.image)), description)
+    description.require_mode(Mode.of(shot=has_keyframes, temporal=bool(shot.image)))
     if pins > description.max_references:
         raise FilmWeaverError(
             f"It has {pins} pins, but {description.name} takes {description.max_references}. Remove some."
         )
     chunks = beat_chunks(model.backbone, shot, production.timings[number].beat_ends, has_keyframes)
     if sum(map(len, chunks)) > 1:
-        require_mode(Mode.of(shot=has_keyframes, temporal=True), description, "It takes several chunks, but ")
+        description.require_mode(Mode.of(shot=has_keyframes, temporal=True), "It takes several chunks, but ")
 
 
 def _check_sources(production: Production, number: int) -> None:

@@ -68,7 +68,7 @@ class Detector:
     def detect(self, image: str, names: Sequence[str], min_score: float) -> list[tuple[Box, float]]:
         """The boxes that fit any of the names, each with its score from 0 to 1, the surest first."""
         key = digest("proposals", DETECTOR.repository, image)
-        proposals = self._store.find(key) or self._store.put(key, self._proposals(image))
+        proposals = self._store.reuse(key) or self._store.put(key, self._proposals(image))
         embeddings = torch.stack([self._embedding(name) for name in names])
         scores = (proposals["weights"].float() @ embeddings.T + proposals["biases"]).amax(1).sigmoid()
         order = scores.argsort(descending=True, stable=True)[: int((scores >= min_score).sum())]

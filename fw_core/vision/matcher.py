@@ -58,7 +58,7 @@ class Matcher:
     def _caption(self, description: str) -> Tensors:
         caption = description.lower().strip().rstrip(".")
         key = digest("caption", MATCHER.repository, caption)
-        return self._store.find(key) or self._store.put(key, self._embed_caption(caption))
+        return self._store.reuse(key) or self._store.put(key, self._embed_caption(caption))
 
     def embedding(self, image: str, box: Box) -> Tensor:
         """The look of a crop, [D], of length 1."""

@@ -240,7 +240,7 @@ def test_each_step_brings_a_live_preview(host, store, name, monkeypatch):
 @pytest.mark.parametrize("name", BACKBONES)
 def test_any_lengths_are_covered_by_chunks_that_lie_on_the_backbones_grid(host, name):
     loaded = host.load(name)
-    first, step = {"h3": (5, 17), "ltx": (1, 8)}.get(name, (1, 4))
+    first, step = {"h3": (5, 17), "h3_fl2va": (5, 17), "ltx": (1, 8)}.get(name, (1, 4))
 
     @given(st.integers(name in ("svi", "wan"), 400), st.integers(1, 900), st.integers(0, 3), st.booleans())
     def check(held, wanted, keyframes, on_boundary):

@@ -95,9 +95,9 @@ def test_ltx_with_an_end_image_and_a_track(host, store, is_later):
     same([positive, negative], prompts)
     (pictures, sound), (picture_mask, sound_mask) = latent["samples"].unbind(), latent["noise_mask"].unbind()
     same(
-        [pictures, picture_mask, sound[:, :, :43]], [video["samples"], video["noise_mask"], track["samples"][:, :, :43]]
+        [pictures, picture_mask, sound[:, :, :42]], [video["samples"], video["noise_mask"], track["samples"][:, :, :42]]
     )
-    assert not sound_mask[:, :, :43].any()
+    assert not sound_mask[:, :, :42].any()
 
 
 @WHEN

@@ -47,8 +47,10 @@ WIDGETS = {
         "contact_sheet",
         "soundtrack",
     ],
-    "FWRenderScript": "model script film images stop_after seconds seed film_number clip_model storyboard".split()
-    + ["cast", "models", "soundtrack", "dry_run"],
+    "FWRenderScript": (
+        "model script film images stop_after seconds seed film_number clip_model storyboard "
+        "cast models soundtrack dry_run"
+    ).split(),
     "FWImportFootage": ["video", "film"],
     "FWSaveFilm": ["film", "name"],
     "FWLoadFilm": ["name", "version"],

@@ -106,7 +106,7 @@ def test_a_ragged_outline_gives_way_to_a_crop(store, models):
 def test_a_place_is_a_whole_frame_and_needs_no_detector(store, models):
     images = [store.put_image(painted(ground)) for ground in ((0, 0, 200), (0, 200, 0))]
     field = Subject("a green field", "place")
-    assert SubjectFinder(store).best_view(field, [RED], images) == View(images[1])
+    assert SubjectFinder(store).best_view(field, [RED], images) == View(images[1], is_clear=True)
     assert SubjectFinder(store).mask_of(field, images[1]) is None
     assert not models["detector"] and not models["segmenter"]
 
