@@ -20,7 +20,6 @@ from fw_core.retrieval.ranking import STRATEGIES, retrieve
 from fw_core.retrieval.subjects import shot_prompts
 from fw_core.sampling.reference_forms import WholeFrames
 from fw_core.script.appearances import Eyes
-from fw_core.script.casting import shot_cache as cache_of
 from fw_core.script.wired import cast_slots, prompt_with_cast
 from fw_core.store.store import Store
 from fw_core.words import counted
@@ -54,7 +53,7 @@ def _by_cast(eyes: Eyes, search: Search, cast: Cast, k: int) -> tuple[ShotCache,
     filled = cast_slots(eyes, cache, prompt_with_cast(search.prompt, cast), WholeFrames(), k)
     shown = [picture(eyes.store, slot.reference, query=slot.purpose) for slot in filled.slots]
     lines = [f"Picked {counted(len(shown), 'picture')}", *dict.fromkeys(f"For {one['query']}" for one in shown)]
-    return replace(cache, retrieved=cache_of(filled.slots).retrieved), report(lines, pictures=shown)
+    return replace(cache, retrieved=tuple(slot.reference for slot in filled.slots)), report(lines, pictures=shown)
 
 
 def _by_prose(eyes: Eyes, film: Film, prompt: str, k: int, strategy: str) -> tuple[ShotCache, dict[str, Any]]:

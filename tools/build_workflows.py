@@ -28,7 +28,7 @@ WORKFLOWS, IMAGES = PACK / "workflows", PACK / "docs" / "images"
 # Each has room for what the node shows once it has run.
 _HEIGHTS = {
     "FWLoadModel": 380,
-    "FWSampleChunk": 640,
+    "FWSampleChunk": 690,
     "FWShotCacheRetrieve": 460,
     "FWShotCacheManual": 340,
     "FWTemporalCache": 100,

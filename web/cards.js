@@ -44,7 +44,8 @@ function picker(board, card) {
 
 function sent(board, card) {
   const id = `sent ${card.id}`;
-  return drawSent(card.sent, { open: board.open.has(id), ontoggle: ({ target }) => board.open[target.open ? "add" : "delete"](id) });
+  const title = card.frames_to_sample ? "What the model will get" : undefined;
+  return drawSent(card.sent, { open: board.open.has(id), ontoggle: ({ target }) => board.open[target.open ? "add" : "delete"](id) }, title);
 }
 
 function controls(board, card, take, lock) {

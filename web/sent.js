@@ -9,7 +9,7 @@ function beat({ prompt, pictures }) {
   return [element("div", { className: "fw-sent-pictures" }, ...images), element("pre", {}, prompt)];
 }
 
-export function drawSent(beats, properties = {}) {
+export function drawSent(beats, properties = {}, title = "What the model got") {
   if (!beats?.length) return undefined;
-  return element("details", { className: "fw-sent", ...properties }, element("summary", {}, "What the model got"), ...beats.flatMap(beat));
+  return element("details", { className: "fw-sent", ...properties }, element("summary", {}, title), ...beats.flatMap(beat));
 }

@@ -1,5 +1,6 @@
-"""`filmweaver retrieve`."""
+"""`filmweaver retrieve`: picks the images that a prompt and its cast call for."""
 
+import sys
 from argparse import Namespace
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -77,8 +78,10 @@ def _prompt_picks(store: Store, paths: dict[str, str], prompt: str, arguments: N
     clip = load_clip(arguments.clip or DEFAULT_CLIP)
     with bar("embedding", "batch") as progress:
         embeddings = Embeddings(store, clip, progress)
-        picks = retrieve(embeddings, list(map(Keyframe, paths)), prompt, arguments.k, arguments.strategy).picks
-    return [_Pick(paths[pick.keyframe.image], round(pick.score, 4), pick.query) for pick in picks]
+        found = retrieve(embeddings, list(map(Keyframe, paths)), prompt, arguments.k, arguments.strategy)
+    if found.notice:
+        print(found.notice, file=sys.stderr)
+    return [_Pick(paths[pick.keyframe.image], round(pick.score, 4), pick.query) for pick in found.picks]
 
 
 def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
@@ -90,9 +93,9 @@ def run(arguments: Namespace) -> tuple[dict[str, Any], str]:
         for path in arguments.images:
             paths.setdefault(store.put_image(open_picture(path)), str(path))
         picks = _member_picks(store, paths, members, arguments)
-        if (room := arguments.k - len(picks)) > 0:
+        if (spare := arguments.k - len(picks)) > 0:
             taken = {pick.path for pick in picks}
-            picks += [pick for pick in _prompt_picks(store, paths, prompt, arguments) if pick.path not in taken][:room]
+            picks += [pick for pick in _prompt_picks(store, paths, prompt, arguments) if pick.path not in taken][:spare]
     not_found = [member for member in members if all(pick.member != member for pick in picks)]
     lines = [*map(str, picks), *(f"No image seems to show {member}." for member in not_found)]
     result = {"picked": [pick.path for pick in picks], "picks": list(map(asdict, picks)), "not_found": not_found}

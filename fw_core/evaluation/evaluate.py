@@ -145,7 +145,8 @@ class Evaluator:
         """Looks for each character in the middle of the first beat that names them. The crop is None if not found."""
         middles: dict[str, int] = {}
         for role in keyed.roles or ():
-            middles.setdefault(role.description, (role.start + role.stop) // 2)
+            if role.kind != "place":
+                middles.setdefault(role.description, (role.start + role.stop) // 2)
         for frame in sorted(set(middles.values())):
             descriptions = [description for description, middle in middles.items() if middle == frame]
             picture = next(store.frames(keyed.shot, min(frame, keyed.shot.frames - 1)))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from fw_core.errors import FilmWeaverError
+from fw_core.film.cast import Kind
 from fw_core.film.keys import NOT_IN_KEY
 from fw_core.film.shot import Shot
 
@@ -23,6 +24,7 @@ class Role:
     description: str
     start: int
     stop: int
+    kind: Kind = "character"
 
 
 @dataclass(frozen=True)

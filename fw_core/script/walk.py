@@ -43,7 +43,7 @@ def _in_film(plan: Plan, shot: PlannedShot, take: Take) -> KeyedShot:
     """The take with what the script says of it. A locked one may have fewer beats than the shot has now, or more."""
     bounds = [*take.starts[: len(shot.beats)], take.keyed.shot.frames]
     roles = tuple(
-        Role(member.description, start, stop)
+        Role(member.description, start, stop, member.subject.kind)
         for beat, (start, stop) in zip(shot.beats, pairwise(bounds), strict=False)
         for member in plan.members(beat)
     )

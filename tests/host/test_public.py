@@ -72,12 +72,12 @@ def on_tiny_parts(server, name, strength=1.0, prompt=None):
 @pytest.mark.parametrize(
     ("name", "fps", "sound"), [("vace", 16, 0), ("h3", 24, 1), ("storymem", 16, 0), ("ltx", 24, 1)]
 )
-def test_a_wired_film_is_made_its_film_through_the_api_with_a_stock_lora(server, name, fps, sound):
+def test_a_wired_film_is_made_through_the_api_with_a_stock_lora(server, name, fps, sound):
     reports = server.run(on_tiny_parts(server, name))
     assert [(reports[node]["mode"], reports[node]["chunks_sampled"]) for node in "258"] == [
         (1, 1),
         (3, 1),
-        (3, 3 if name == "vace" else 2),
+        (3, 4 if name == "vace" else 2),
     ]
     assert (reports["10"]["cuts"], reports["1"]["notices"]) == ([fps, 2 * fps], [])
     path = server.saved(reports["10"]["file"])
