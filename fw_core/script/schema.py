@@ -46,20 +46,27 @@ def _checked_lock(text: str) -> str:
 
 def _clock_time(value: Any) -> Any:
     """Seconds from a time such as 1:04.8, or 1:02:03."""
-    if not (isinstance(value, str) and re.fullmatch(r"(\d{1,4}:){1,2}\d\d(\.\d+)?", value.strip())):
+    if not isinstance(value, str) or ":" not in value:
         return _without_unit(value)
-    return float(sum(Fraction(part) * 60**place for place, part in enumerate(reversed(value.strip().split(":")))))
+    if not re.fullmatch(r"\d{1,4}(:[0-5]\d){1,2}(\.\d{1,9})?", value.strip()):
+        raise ValueError("Write a time as seconds, or as minutes and seconds, such as 1:04.8.")
+    parts = reversed(value.strip().split(":"))
+    return float(sum(Fraction(part) * 60**place for place, part in enumerate(parts)))
 
 
-def _one_speaker(line: dict[str, str]) -> dict[str, str]:
-    if len(line) != 1:
-        raise ValueError("A line is one speaker and their words, as in `- mara: You came back.`")
+def _one_speaker(line: Any) -> Any:
+    if not isinstance(line, dict) or len(line) != 1 or not all(line.values()):
+        raise ValueError('A line is one speaker and their words. Put words with a comma in quotes: mara: "Well, yes."')
     return line
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _as_lines(value: Any) -> Any:
     """Speakers may also be given as the keys of one mapping."""
-    return [{speaker: words} for speaker, words in value.items()] if isinstance(value, dict) else value
+    return [{speaker: words} for speaker, words in value.items()] if isinstance(value, dict) else _listed(value)
 
 
 PromptText = Annotated[str, AfterValidator(checked_prompt)]
@@ -67,7 +74,7 @@ BestOf = Annotated[int, Field(ge=1, le=MAX_TAKES)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS), BeforeValidator(_without_unit)]
 ClockTime = Annotated[float, Field(ge=0, le=_MAX_FILM_SECONDS), BeforeValidator(_clock_time)]
 Lines = Annotated[
-    list[Annotated[dict[str, PromptText], AfterValidator(_one_speaker)]],
+    list[Annotated[dict[str, PromptText], BeforeValidator(_one_speaker)]],
     Field(max_length=_MAX_LINES),
     BeforeValidator(_as_lines),
 ]
@@ -167,7 +174,7 @@ class ScriptShot(Choice):
 
 class ScriptMember(Strict):
     description: PromptText
-    kind: Kind = "character"
+    kind: Annotated[Kind, BeforeValidator(_lower_case)] = "character"
     voice: str | None = None
     images: Annotated[tuple[str, ...], Field(max_length=MAX_SOURCES), BeforeValidator(_listed)] = ()
 

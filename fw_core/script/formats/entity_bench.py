@@ -18,14 +18,14 @@ class _Scene(BaseModel):
 
 
 class _Entity(BaseModel):
-    name: str
+    name: PromptText
     description: PromptText
 
 
 class _Present(BaseModel):
-    characters: list[str] = Field(default=[], max_length=MAX_CAST)
-    objects: list[str] = Field(default=[], max_length=MAX_CAST)
-    places: list[str] = Field(default=[], max_length=MAX_CAST)
+    characters: list[PromptText] = Field(default=[], max_length=MAX_CAST)
+    objects: list[PromptText] = Field(default=[], max_length=MAX_CAST)
+    places: list[PromptText] = Field(default=[], max_length=MAX_CAST)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -40,27 +40,34 @@ class _Episode(BaseModel):
     entity_schedule: dict[str, _Present]  # by "scene:shot", with shots counted from 1
 
 
-def _cast(episode: _Episode, defaults: Defaults) -> dict[str, Member]:
+def _cast(document: Document, episode: _Episode, defaults: Defaults) -> dict[str, Member]:
     """The members by their names in lower case."""
     kinds = {name: kind for present in episode.entity_schedule.values() for name, kind in present.kinds.items()}
-    written = (
-        Member(Subject(entity.description.rstrip("."), kinds.get(entity.name, "character"), name=entity.name))
-        for entity in episode.entity_descriptions.values()
-    )
+    descriptions = {entity.name: entity.description.rstrip(".") for entity in episode.entity_descriptions.values()}
+    described = {name.lower() for name in descriptions}
+    descriptions |= {name: name for name in kinds if name.lower() not in described}  # such as "the plaid vest"
+    if len(descriptions) > MAX_CAST:
+        raise document.error(("entity_schedule",), f"It has over {MAX_CAST} members. Split the film.")
+    written = (Member(Subject(text, kinds.get(name, "character"), name=name)) for name, text in descriptions.items())
     return {member.name.lower(): member for member in full_cast(written, defaults.cast)}
 
 
 def _beat(action: str, members: list[Member], seconds: float) -> Beat:
     """The action under a line for each member, which is how the file itself introduces them."""
-    legend = (part for member in members for part in (f"{member.name}: ", member.subject, ".\n"))
-    prompt = Prompt((*legend, f"\n{action}")) if members else Prompt.of(action)
+    legend = [
+        part
+        for member in members
+        if member.description != member.name
+        for part in (f"{member.name}: ", member.subject, ".\n")
+    ]
+    prompt = Prompt((*legend, f"\n{action}")) if legend else Prompt.of(action)
     return Beat(action, prompt, seconds, tuple(member.name for member in members))
 
 
 def read_entity_bench(document: Document, defaults: Defaults) -> list[Plan]:
     """Each scene starts a new one, since its places are members and come back by name."""
     episode = document.validated(_Episode)
-    cast = _cast(episode, defaults)
+    cast = _cast(document, episode, defaults)
     shots: list[list[tuple[Location, Beat]]] = []
     openings = set()
     for index, scene in enumerate(episode.scenes):
@@ -70,8 +77,6 @@ def read_entity_bench(document: Document, defaults: Defaults) -> list[Plan]:
         for place, (action, cut) in enumerate(zip(scene.action_descriptions, scene.cut, strict=True)):
             slot = f"{scene.scene_num}:{place + 1}"
             names = episode.entity_schedule.get(slot, _Present()).kinds
-            if unknown := [name for name in names if name.lower() not in cast]:
-                raise document.error(("entity_schedule", slot), f"{unknown[0]} is not in `entity_descriptions`.")
             beat = _beat(action, [cast[name.lower()] for name in names], defaults.seconds or DEFAULT_SECONDS)
             if cut or not shots:
                 shots.append([])

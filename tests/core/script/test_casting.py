@@ -186,7 +186,7 @@ EPISODE = {
     "entity_schedule": {
         "1:1": {"characters": ["Ann"]},
         "1:2": {"characters": ["Ann"]},
-        "2:1": {"places": ["The Yard"], "objects": ["the pot"], "characters": ["Ann"]},
+        "2:1": {"places": ["The Yard"], "objects": ["the pot", "a spoon"], "characters": ["Ann"]},
     },
 }
 
@@ -197,9 +197,10 @@ def test_an_entity_bench_script_keeps_its_cast_in_every_shot():
         ("Ann", "character"),
         ("the pot", "prop"),
         ("The Yard", "place"),
+        ("a spoon", "prop"),
     ]
     first, second = plan.shots
     assert [beat.prompt.text for beat in first.beats] == [
         f"Ann: Woman in red.\n\n{text}" for text in ("Ann pours.", "She sits.")
     ]
-    assert second.new_scene and second.beats[0].members == ("Ann", "the pot", "The Yard")
+    assert second.new_scene and second.beats[0].members == ("Ann", "the pot", "a spoon", "The Yard")

@@ -138,6 +138,8 @@ def test_what_a_backbone_lacks_is_refused_before_any_sampling(made, shot, messag
     ("shot", "message"),
     [
         ({"prompt": "a", "lines": [{"rr": "Hello."}]}, "@rr is not in the cast. Did you mean @r"),
+        ({"prompt": "a", "lines": [{"r": "Well", "you came back.": ""}]}, "Put words with a comma in quotes"),
+        ({"prompt": "a", "until": "1:75"}, "minutes and seconds"),
         ({"prompt": "a", "until": 3, "seconds": 3}, "`seconds` or `until`"),
         ({"prompt": "a", "in": 3}, "Name the video"),
         ({"video": "a.mp4", "model": "big"}, "takes no `model`"),
