@@ -32,6 +32,7 @@ class WholeFrames:
     """The paper's form, from which the others differ: whole keyframes, and a prompt that does not speak of them."""
 
     usual_count: ClassVar[int] = 3  # spare slots are filled up to this many
+    max_count: ClassVar[int | None] = None  # only the artist's own references go past this many
     finds_members: ClassVar[bool] = False  # whether a member is cut out of the keyframe that shows them
     masks_portraits: ClassVar[bool] = False  # whether they are also cut out of their own pictures
     is_memory_bank: ClassVar[bool] = False  # whether spare slots take any distinct keyframe of the scene
@@ -72,6 +73,7 @@ class MemoryBank(WholeFrames):
 class CutOuts(WholeFrames):
     """VACE's form: a picture of the setting, then each subject alone. All are padded with white."""
 
+    max_count = 3
     finds_members = True
     masks_portraits = True
 

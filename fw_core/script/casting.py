@@ -172,14 +172,15 @@ class Casting:
 
     def fill(self, prompt: Prompt, members: Sequence[CastMember], pins: Sequence[Reference] = ()) -> Filled:
         """The Shot Cache for one prompt, in which these members are present."""
-        slots = _Slots(self._limit)
+        limit = max(min(self._limit, self._form.max_count or self._limit), len(pins))
+        slots = _Slots(limit)
         present = [member.subject for member in members]
         for pin in pins:
             slots.add(pin, "pinned", given=True)
         self._add_members(slots, members, pins)
 
         has_place = self._form.finds_members and any(subject.kind == "place" for subject in present)
-        spare = min(max(self._form.usual_count, len(slots) + 1), self._limit) - len(slots)
+        spare = min(max(self._form.usual_count, len(slots) + 1), limit) - len(slots)
         if self._scene and spare > 0 and not has_place:
             if slots or members:
                 self._add_scenery(slots, prompt, present, 1 if self._form.finds_members else spare)
