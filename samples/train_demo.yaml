@@ -1,4 +1,4 @@
-# The recipe of the demo model that ships in fw_core/demo. See docs/training.md.
+# The recipe of the demo model that ships in fw_core/demo. See docs/research/training.md.
 out: runs/demo
 dataset: demo
 architecture:

@@ -1,4 +1,4 @@
-# A LoRA for HunyuanVideo on one 80 GB GPU. See docs/training.md, which has the memory for smaller pictures too.
+# A LoRA for HunyuanVideo on one 80 GB GPU. See docs/research/training.md, which has the memory for smaller pictures too.
 out: runs/lora
 dataset: datasets/films  # the --out of `filmweaver curate`
 lora_rank: 64

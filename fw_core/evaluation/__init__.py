@@ -1,1 +1,1 @@
-"""The paper's metrics and some of our own, on any film. docs/evaluation.md defines them."""
+"""The paper's metrics and some of our own, on any film. docs/research/evaluation.md defines them."""

@@ -1,4 +1,4 @@
-"""Filling a Shot Cache: its pins, a slot for each of its cast, then scenery. docs/scripts.md has the rules."""
+"""Filling a Shot Cache: its pins, a slot for each of its cast, then scenery. docs/cast.md has the rules."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -58,21 +58,19 @@ def _secure_locks(production: Production) -> None:
         lock(production.store, take.model_copy(update={"keyed": keyed}))
 
 
-def _may_find_members(production: Production) -> bool:
-    """Whether any shot's backbone will have a member looked for in an earlier shot."""
+def _may_need_finder(production: Production) -> bool:
+    """Whether any shot's backbone will have a member looked for in an earlier shot, or cut out of their own picture."""
     seen: set[str] = set()
     has_footage = bool(production.before.shots or production.videos)
     for shot in production.shots.values():
         members = [member for beat in shot.beats for member in production.members(beat)]
-        returning = (member for member in members if has_footage or member.subject.name in seen)
-        form = production.model_of(shot).backbone.description.reference_form
-        if (
-            form.finds_members
-            and shot.references
-            and not (shot.lock or shot.video)
-            and any(not member.portraits for member in returning)
-        ):
-            return True
+        backbone = production.model_of(shot).backbone
+        form = backbone.description.reference_form
+        if form.finds_members and takes_keyframes(backbone, shot) and not shot.lock and not shot.video:
+            to_find = any(not one.portraits and (has_footage or one.subject.name in seen) for one in members)
+            to_mask = any(portrait.mask is None for one in members for portrait in one.portraits)
+            if to_find or (to_mask and form.masks_portraits):
+                return True
         seen.update(member.subject.name for member in members)
     return False
 
@@ -211,7 +209,7 @@ def run(production: Production, observer: Observer = _UNOBSERVED, until: int = 0
     # A download that fails must do so before any sampling.
     if _may_need_clip(production):
         _ = production.eyes.embeddings
-    if _may_find_members(production):
+    if _may_need_finder(production):
         production.eyes.finder.fetch_models()
     _secure_locks(production)
     return _Run(production, fewest_swaps(production, range(first, (until or last) + 1)), observer).cards()

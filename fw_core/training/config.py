@@ -1,4 +1,4 @@
-"""The file that `filmweaver train` reads. docs/training.md lists its keys."""
+"""The file that `filmweaver train` reads. docs/research/training.md lists its keys."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What can go wrong in a shot, and the rule that finds each fault. docs/evaluation.md says how the limits were set."""
+"""What can go wrong in a shot, and the rule that finds each fault. docs/faults.md says how the limits were set."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -38,11 +38,11 @@ class Grid:
         return frames - (frames - self.first) % self.step if frames >= self.first else min(frames, 1)
 
 
-def length_input(default: int, grid: Grid, overlap: int, trained: str = "") -> Any:
+def length_input(default: int, grid: Grid, overlap: int, trained: str = "", tail: int = 0) -> Any:
     return io.Int.Input(
         "clip_frames",
         default=default,
-        min=overlap + grid.step,
+        min=overlap + grid.step + tail,
         max=_MAX_FRAMES,
         step=grid.step,
         advanced=True,

@@ -90,7 +90,7 @@ class Vace(PublicBackbone):
 def inputs() -> list[Any]:
     return [
         io.Model.Input("model", tooltip="Wan 2.1 VACE 1.3B or 14B, or Wan 2.2 Fun VACE's high noise expert."),
-        *wan.inputs(Vace.max_overlap),
+        *wan.inputs(Vace.max_overlap, tail=_BLURRED_TAIL),
         recipe_input(RECIPES),
         io.Model.Input("low_noise", optional=True, tooltip="Only for Wan 2.2 Fun VACE: its low noise expert."),
     ]

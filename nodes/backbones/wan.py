@@ -25,12 +25,12 @@ _NEGATIVE = (
 _IMAGE_CHANNELS = 36
 
 
-def inputs(overlap: int, size: tuple[int, int] = (832, 480)) -> list[Any]:
+def inputs(overlap: int, size: tuple[int, int] = (832, 480), tail: int = 0) -> list[Any]:
     return [
         io.Clip.Input("clip", tooltip="umT5-XXL, from Load CLIP with type wan."),
         io.Vae.Input("vae", tooltip="The Wan 2.1 VAE, which Wan 2.2's 14B models also use."),
         *size_inputs(*size, _SIZE_MULTIPLE),
-        length_input(81, GRID, overlap),
+        length_input(81, GRID, overlap, tail=tail),
         negative_input(_NEGATIVE),
     ]
 
