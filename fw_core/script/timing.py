@@ -60,10 +60,10 @@ class Clock:
             f"Set it later than that, by up to {MAX_SECONDS} s."
         )
 
-    def _frames_to(self, end: Fraction, fps: Fraction) -> int:
+    def _frames_to(self, end: Fraction, fps: Fraction, is_sampled: bool) -> int:
         """Among mixed rates a cut may be a frame out, so that another model on one shot changes no other's length."""
         frames = _nearest_frame(end, fps) - _nearest_frame(self._intended, fps)
-        tolerance = 1 if self._rates - {fps} else Fraction(1, 2)
+        tolerance = 1 if is_sampled and self._rates - {fps} else Fraction(1, 2)
         if abs((self._actual - end) * fps + frames) > tolerance:
             return _nearest_frame(end - self._actual, fps)
         return frames
@@ -72,7 +72,7 @@ class Clock:
         """The next shot's timing. A locked take, or footage with no length given, has `fixed_frames`."""
         has_length = shot.until is not None or shot.seconds > 0
         end = self._intended_end(shot, fps) if has_length else self._intended
-        frames = max(self._frames_to(end, fps), first_sampled_frame(shot) + 1)
+        frames = max(self._frames_to(end, fps, is_sampled=not shot.video), first_sampled_frame(shot) + 1)
         if fixed_frames is not None:
             if not has_length or abs(fixed_frames - frames) > 1:
                 end = self._intended + fixed_frames / fps

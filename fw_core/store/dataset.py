@@ -1,4 +1,4 @@
-"""A curated dataset, as curation writes it and training reads it. docs/research/curation.md gives the folder's layout."""
+"""A curated dataset, which curation writes and training reads. docs/research/curation.md gives its layout."""
 
 from pathlib import Path
 from typing import Annotated, Literal
