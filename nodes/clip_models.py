@@ -20,6 +20,7 @@ def _sources() -> dict[str, str | Path]:
 
 
 def clip_input(optional: bool = False) -> Any:
+    """The `clip_model` widget."""
     return io.Combo.Input(
         "clip_model",
         list(_sources()),
@@ -33,6 +34,7 @@ def clip_input(optional: bool = False) -> Any:
 
 
 def load_chosen(choice: str) -> Clip:
+    """Loads the CLIP model that the widget names."""
     sources = _sources()
     if choice not in sources:
         raise FilmWeaverError(f"There is no CLIP model {choice} in models/{CLIP_FOLDER}. Choose one from the list.")

@@ -37,6 +37,7 @@ def wired(name: str, value: object, kind: type[Value]) -> Value:
 
 
 def if_wired(name: str, value: object, kind: type[Value]) -> Value | None:
+    """An optional input, checked as `wired` does, or None."""
     return None if value is None else wired(name, value, kind)
 
 
@@ -50,6 +51,7 @@ def checked(check: Callable[[], object]) -> bool | str:
 
 
 def prompt_check(prompt: str | None) -> bool | str:
+    """Checks a typed prompt as the queue is validated."""
     return checked(lambda: prompt is None or checked_prompt(str(prompt)))  # None is a wired prompt, unknown as yet
 
 
@@ -64,6 +66,7 @@ def _stored_file(store: Store, source: str | BytesIO, trim: tuple[float, float])
 
 
 def stored_video(store: Store, video: Any) -> Footage:
+    """Stores a VIDEO: as its own file where it has one, and otherwise as its frames."""
     if isinstance(video, InputImpl.VideoFromFile):
         footage = _stored_file(store, video.get_stream_source(), video.get_active_trim_window())
         # Crop Video, in newer hosts, still gives the whole file. Only its frames are cropped.

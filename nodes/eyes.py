@@ -18,4 +18,5 @@ def finder_folder() -> Path:
 
 
 def eyes_on(store: Store, clip_model: str) -> Eyes:
+    """The models for a node's work on this store, which report to its progress bar."""
     return Eyes(store, partial(load_chosen, clip_model), finder_folder(), ProgressBar())

@@ -30,6 +30,7 @@ def download(label: str, path: Path) -> dict[str, Any]:
 
 
 def picture(store: Store, keyframe: Keyframe, **facts: Any) -> dict[str, Any]:
+    """A keyframe as a report's `pictures` hold it."""
     origin = "reference" if keyframe.shot is None else f"shot {keyframe.shot}, frame {keyframe.frame}"
     caption = f"{origin}\nscore {facts['score']:.3f}" if "score" in facts else origin
     file = location(store.image_path(keyframe.image))
@@ -43,10 +44,12 @@ def as_sent(store: Store, sent: Sent) -> dict[str, Any]:
 
 
 def length(shot: Shot) -> str:
+    """A shot's length in words."""
     return f"{float(shot.seconds):.4g} s ({counted(shot.frames, 'frame')})"
 
 
 def preview_file(store: Store, shot: Shot, start: int = 0) -> Path:
+    """A file of the shot that a browser can play. Making it can be cancelled."""
     return preview(store, shot, start, lambda *_: check_cancel())
 
 

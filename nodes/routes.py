@@ -101,6 +101,7 @@ async def _archive(request: web.Request) -> web.Response:
 
 
 def add_routes(routes: web.RouteTableDef) -> None:
+    """Adds the pack's routes to the host's server."""
     for name, act in {"lock": _lock, "prune": _prune, "script": _script}.items():
         routes.post(f"/filmweaver/{name}")(partial(_answer, act))
     routes.get("/filmweaver/archive")(_archive)

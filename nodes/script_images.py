@@ -16,6 +16,7 @@ from .cast import stored_portraits
 
 
 def input_file(name: str) -> Path:
+    """The path of a file that a script names, which must be in the host's input folder."""
     folder = Path(folder_paths.get_input_directory())
     path = folder / name.replace("\\", "/")
     # The first test comes first, since on Windows merely resolving a network path would connect to it.

@@ -28,7 +28,7 @@ EVENT = "filmweaver.storyboard"
 
 
 def plain_card(store: Store, keyed: KeyedShot, number: int, id: str) -> dict[str, Any]:
-    """Of a shot that came in on the `film` input, and the part that every card has."""
+    """The card of a shot that came in on the `film` input, which is also the part that every card has."""
     return {
         "number": number,
         "id": id,
@@ -44,7 +44,7 @@ def _beat(beat: Beat) -> dict[str, Any]:
 
 
 def full_card(store: Store, card: Card, written: PlannedShot) -> dict[str, Any]:
-    """Of a rendered shot. `written` is the shot as the script has it, without the storyboard's choices."""
+    """A rendered shot's card. `written` is the shot as the script has it, without the storyboard's choices."""
     shot = card.planned
     if shot.video:
         return plain_card(store, card.keyed, card.number, shot.id) | {"state": card.state, "why": card.why}
@@ -93,7 +93,7 @@ def _cost(frames: int, seconds: float | None) -> str:
 
 
 def rehearsed_card(production: Production, rehearsal: Rehearsal) -> dict[str, Any]:
-    """Of a shot in a dry run. It has a clip only if the shot has been rendered."""
+    """A shot's card in a dry run. It has a clip only if the shot has been rendered."""
     store = production.store
     step = rehearsal.step
     timing = production.timings[step.number]
@@ -121,6 +121,7 @@ def rehearsed_card(production: Production, rehearsal: Rehearsal) -> dict[str, An
 
 
 def rehearsal_summary(rehearsals: list[Rehearsal]) -> str:
+    """The board's status line after a dry run."""
     times = [rehearsal.seconds for rehearsal in rehearsals if rehearsal.chunks]
     total = None if None in times else sum(filter(None, times))
     frames = sum(sum(rehearsal.chunks) for rehearsal in rehearsals)

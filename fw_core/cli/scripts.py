@@ -42,6 +42,7 @@ def _backbone(arguments: Namespace) -> Backbone:
 
 
 def load_model(arguments: Namespace) -> Model:
+    """Loads the checkpoint that the arguments name, or the demo."""
     return Model(_backbone(arguments), correct_drift=not arguments.no_drift_correction)
 
 
@@ -51,6 +52,7 @@ def followed(arguments: Namespace, store: Store, plan: Plan, number: int) -> Fol
 
 
 def file_beside(script: Path, name: str) -> Path:
+    """The path of a file that a script names, from its own folder."""
     return script.parent / name.replace("\\", "/")
 
 

@@ -13,6 +13,8 @@ from fw_core.film.shot import Shot
 
 
 class Mode(IntEnum):
+    """Which of the two caches a chunk is sampled with, numbered as in the paper."""
+
     NO_CACHE = 1
     TEMPORAL_ONLY = 2
     SHOT_ONLY = 3

@@ -54,7 +54,7 @@ class Film:
 
     @property
     def keyframes(self) -> list[Keyframe]:
-        """From the earliest to the latest."""
+        """Every shot's keyframes, from the earliest to the latest."""
         return [
             Keyframe(image, number, frame)
             for number, keyed in enumerate(self.shots, 1)

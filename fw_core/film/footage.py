@@ -30,4 +30,6 @@ class Footage:
 
 @dataclass(frozen=True)
 class Still:
+    """The key of a stored image that a shot starts from."""
+
     image: str

@@ -34,7 +34,9 @@ class Line:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`parts` are its words, with a subject in place of each `@name`. `style` is the look of the whole film.
+    """What a shot shows and what is said in it.
+
+    `parts` are its words, with a subject in place of each `@name`. `style` is the look of the whole film.
 
     The `lines` must be over within `speech_seconds`, if that is set: a clip may be longer than what is kept of it.
     """
@@ -51,7 +53,7 @@ class Prompt:
 
     @property
     def subjects(self) -> list[Subject]:
-        """Those that it names or who speak in it, each once."""
+        """The subjects that it names or who speak in it, each once."""
         named = [part for part in self.parts if isinstance(part, Subject)]
         return list(dict.fromkeys([*named, *(line.speaker for line in self.lines)]))
 

@@ -19,6 +19,8 @@ _RATE = core_schema.no_info_after_validator_function(
 
 @dataclass(frozen=True)
 class Format:
+    """The size and the frame rate of a video."""
+
     width: int
     height: int
     fps: Annotated[Fraction, GetPydanticSchema(lambda *_: _RATE)]

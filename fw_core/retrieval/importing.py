@@ -45,16 +45,18 @@ def _survey(file: VideoFile, source: Footage, progress: Progress) -> Tensors:
 def split_footage(store: Store, source: Footage, progress: Progress = silent) -> list[KeyedShot]:
     """Splits footage into its shots. Each is a range of the stored file, so only their keyframes are written."""
     file = store.video_file(source.clip)
-    form = file.format
+    video_format = file.format
     key = digest("survey", video_file.VERSION, splitting.VERSION, keyframes.VERSION, astuple(source))
     # The survey is about two thirds of the work.
     survey = store.reuse(key) or store.put(key, _survey(file, source, part_of(progress, 0, 200, 300)))
     numbers = survey["keyframes"].tolist()
-    pictures = reported(file.pictures(numbers, form.fps, source.start), len(numbers), part_of(progress, 200, 100, 300))
-    images = [store.put_image(cover(picture, form.width, form.height)) for picture in pictures]
+    pictures = reported(
+        file.pictures(numbers, video_format.fps, source.start), len(numbers), part_of(progress, 200, 100, 300)
+    )
+    images = [store.put_image(cover(picture, video_format.width, video_format.height)) for picture in pictures]
     stored = zip(numbers, images, strict=True)
     shots = []
     for (start, stop), count in zip(pairwise(survey["bounds"].tolist()), survey["counts"].tolist(), strict=True):
         own = tuple((number - start, image) for number, image in islice(stored, count))
-        shots.append(KeyedShot(excerpt_shot(source, form, range(start, stop)), own))
+        shots.append(KeyedShot(excerpt_shot(source, video_format, range(start, stop)), own))
     return shots

@@ -12,7 +12,7 @@ _SOMEONE_ELSE = frozenset(("another", "different", "second", "third"))
 
 
 @dataclass
-class Subject:
+class Referent:
     """Someone or something that earlier prompts name. `introduction` is the first phrase that did."""
 
     introduction: Mention
@@ -48,7 +48,7 @@ def shot_prompts(film: Film) -> dict[int, str]:
     return prompts
 
 
-def _may_be(mention: Mention, subject: Subject) -> bool:
+def _may_be(mention: Mention, subject: Referent) -> bool:
     """After "a", a phrase brings in someone new unless it repeats a description, in full or in part."""
     if mention.definite:
         return True
@@ -57,30 +57,30 @@ def _may_be(mention: Mention, subject: Subject) -> bool:
     return repeats and _SOMEONE_ELSE.isdisjoint(mention.words)
 
 
-def _best_matches(mention: Mention, subjects: Sequence[Subject]) -> list[Subject]:
+def _best_matches(mention: Mention, subjects: Sequence[Referent]) -> list[Referent]:
     """The subjects that share most words with the phrase. Among those, "the second man" is the second to come in."""
     possible = [subject for subject in subjects if _may_be(mention, subject)]
-    most = max((len(mention.words & subject.words) for subject in possible), default=0)
-    best = [subject for subject in possible if len(mention.words & subject.words) == most]
+    max_shared = max((len(mention.words & subject.words) for subject in possible), default=0)
+    best = [subject for subject in possible if len(mention.words & subject.words) == max_shared]
     counted = [subject for subject, ordinal in zip(best, _ORDINALS, strict=False) if ordinal in mention.words]
     return counted or best
 
 
-def _namesakes(mention: Mention, prompts: Mapping[int, str]) -> list[Subject]:
+def _namesakes(mention: Mention, prompts: Mapping[int, str]) -> list[Referent]:
     """The earlier subjects with the phrase's noun, such as each of a film's men."""
-    subjects: list[Subject] = []
+    subjects: list[Referent] = []
     for shot, prompt in sorted(prompts.items()):
         for earlier in filter(mention.shares_noun, mentions(prompt)):
             matches = _best_matches(earlier, subjects)
             if not matches:
-                matches = [Subject(earlier)]
+                matches = [Referent(earlier)]
                 subjects += matches
             if len(matches) == 1:
                 matches[0].add(earlier, shot)
     return subjects
 
 
-def referents(mention: Mention, prompts: Mapping[int, str]) -> list[Subject]:
+def referents(mention: Mention, prompts: Mapping[int, str]) -> list[Referent]:
     """The earlier subjects that a phrase may mean, the latest named first. `prompts` are by shot number.
 
     What has never led a sentence, here or before, is a detail such as "the table", and is not followed.

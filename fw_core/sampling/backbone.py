@@ -97,6 +97,8 @@ class Decoded:
 
 
 class Backbone(Protocol):
+    """A video model, as the render step uses it."""
+
     @property
     def description(self) -> Description: ...
 
@@ -150,7 +152,7 @@ class Model:
         return self.trimmed(request)
 
     def trimmed(self, request: Request) -> Request:
-        """As `fitted`, but nothing is refused."""
+        """The request as `fitted` gives it, with nothing refused."""
         description = self.backbone.description
         references = description.reference_form.in_order(request.references[: description.max_references])
         return replace(

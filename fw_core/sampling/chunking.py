@@ -22,11 +22,11 @@ def _covering(
     while past_frames < end and len(lengths) <= limit:
         options = backbone.chunk_frames(past_frames, references)
         allowed = [frames for frames in options if frames >= options[-1] - slack]
-        usual = max(options[-1] - shorter_by, allowed[0])
-        if past_frames + usual >= end:
+        wanted = max(options[-1] - shorter_by, allowed[0])
+        if past_frames + wanted >= end:
             return [*lengths, next(frames for frames in allowed if past_frames + frames >= end)]
-        lengths.append(usual)
-        past_frames += usual - description.blurred_tail
+        lengths.append(wanted)
+        past_frames += wanted - description.blurred_tail
     return lengths
 
 

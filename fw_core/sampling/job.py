@@ -104,5 +104,5 @@ class ChunkJob:
         return found
 
     def encoded(self, encode: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
-        """`encode(pixels)`, which is run only if the store has not seen these pixels with this codec."""
+        """Encodes pixels with `encode`, unless the store has them from this codec already."""
         return self._store.tensor_or(digest("encoded", self._shot.codec, pixels), partial(encode, pixels))

@@ -59,7 +59,7 @@ class Appearances:
         return subject.description in (self._described_in(keyframe) or ())
 
     def without_outsiders(self, keyframes: list[Keyframe], present: Sequence[Subject]) -> list[Keyframe]:
-        """Models copy whoever they are shown, so frames with other members in them are the last resort."""
+        """The keyframes that show no other member, or all if there are none. Models copy whoever they are shown."""
         wanted = {subject.description for subject in present}
         return [keyframe for keyframe in keyframes if (self._described_in(keyframe) or set()) <= wanted] or keyframes
 

@@ -54,6 +54,7 @@ class Card:
 
     @property
     def state(self) -> str:
+        """One of `footage`, `locked`, `stale`, `sampled` and `reused`."""
         if self.planned.video:
             return "footage"
         if self.planned.lock:

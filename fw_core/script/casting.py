@@ -18,7 +18,10 @@ _EARLY_MEMORIES = 3  # a memory bank keeps so many of the scene's first keyframe
 
 @dataclass(frozen=True)
 class Slot:
-    """`purpose` is a member's name, `pinned`, `scenery`, `retrieved` or `memory`. A `given` one is the artist's own."""
+    """One reference in a Shot Cache, and why it is there.
+
+    `purpose` is a member's name, `pinned`, `scenery`, `retrieved` or `memory`. A `given` one is the artist's own.
+    """
 
     reference: Reference
     purpose: str
@@ -26,6 +29,7 @@ class Slot:
 
 
 def shot_cache(slots: Sequence[Slot]) -> ShotCache:
+    """The Shot Cache that holds these slots."""
     return ShotCache(
         retrieved=tuple(slot.reference for slot in slots if not slot.given),
         manual=tuple(slot.reference for slot in slots if slot.given),

@@ -13,10 +13,12 @@ from fw_core.vision.judge import judge
 
 
 def best_take(store: Store, embeddings: Embeddings, shot: PlannedShot, takes: Sequence[Take]) -> int:
-    """Gives its index. With nothing to be like, it is the one that follows its prompt best."""
+    """The index of the best take. With no references to be like, it is the one that follows its prompt best."""
     references = takes[0].references
     asked = [query for beat in shot.beats for query in queries(beat.prompt.worded())]
-    faults, follows, alike = [], [], []
+    faults = []
+    follows = []
+    alike = []
     for take in takes:
         pictures = embeddings.pictures([Keyframe(image) for _, image in take.keyed.keyframes])
         # The surest way to be like a reference is to be a still copy of it.

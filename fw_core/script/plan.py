@@ -40,7 +40,9 @@ class Member:
 
 @dataclass(frozen=True)
 class Defaults:
-    """For what a script leaves out. With `seconds` at 0, each format has its own length.
+    """The values for what a script leaves out.
+
+    With `seconds` at 0, each format has its own length.
 
     `cast` has the members who are wired to the script's node. It is None where they are not known, and any name passes.
     """
@@ -56,7 +58,10 @@ class Defaults:
 
 @dataclass(frozen=True)
 class Beat:
-    """`text` is as it was typed. `members` are the names of those who are in it, whether or not it names them."""
+    """One prompt of a shot, and how long it lasts.
+
+    `text` is as it was typed. `members` are the names of those who are in it, whether or not it names them.
+    """
 
     text: str
     prompt: Prompt
@@ -66,7 +71,9 @@ class Beat:
 
 @dataclass(frozen=True)
 class PlannedShot:
-    """`named` says whether the script gives its id. `history` is the key of its earlier renders, from its outline.
+    """One shot as it is to be rendered.
+
+    `named` says whether the script gives its id. `history` is the key of its earlier renders, from its outline.
 
     A shot with a `video` is footage. Its one beat has 0 seconds if it runs to the end of the file.
     """
@@ -109,7 +116,10 @@ class PlannedShot:
 
 @dataclass(frozen=True)
 class Plan:
-    """`kind` names the format that it was read in. `own_title` is false where the format makes a title up."""
+    """A whole film as it is to be rendered.
+
+    `kind` names the format that it was read in. `own_title` is false where the format makes a title up.
+    """
 
     kind: str
     shots: tuple[PlannedShot, ...]
@@ -128,7 +138,7 @@ class Plan:
         return beat.prompt.with_style(self.style)
 
     def seed_of(self, shot: PlannedShot) -> int:
-        """From the shot's opening text and not its place, so that moving a shot changes no other's noise."""
+        """A take's seed. It comes from the shot's opening text, so that moving a shot changes no other's noise."""
         seed = int(digest(self.seed, shot.beats[0].prompt.worded())[:15], 16) if shot.seed is None else shot.seed
         return seed if shot.take == 1 else int(digest(seed, shot.take)[:15], 16)
 
@@ -175,6 +185,7 @@ def full_cast(written: Iterable[Member], wired: Iterable[Subject] | None) -> tup
 
 
 def history_key(film: str, id: str) -> str:
+    """The key of a shot's history in the store."""
     return digest("board", film, id)
 
 
@@ -196,5 +207,5 @@ def with_ids(shots: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
 
 
 def plain_shot(prompts: Iterable[str], seconds: float, lines: SourceLines = _first_line) -> PlannedShot:
-    """For formats with no cast."""
+    """A shot with a beat for each prompt, for formats with no cast."""
     return PlannedShot(tuple(Beat(prompt, Prompt.of(prompt), seconds) for prompt in prompts), source_lines=lines)

@@ -30,7 +30,9 @@ def ids_of(film: Film) -> list[str]:
 
 @dataclass(frozen=True)
 class Production:
-    """`images`, `sounds` and `videos` have the files that the plan names, as they are stored.
+    """A plan with its models, its store and its files.
+
+    `images`, `sounds` and `videos` have the files that the plan names, as they are stored.
 
     Shots are numbered from 1, starting with those of `before`.
 
@@ -76,7 +78,7 @@ class Production:
         return self.numbers[source.shot] if source.shot else None
 
     def members(self, beat: Beat) -> list[CastMember]:
-        """Those who are in a beat, with their wired pictures and then those that the script names."""
+        """The members who are in a beat, with their wired pictures and then those that the script names."""
         found = []
         for member in self.plan.members(beat):
             wired = self.cast.member(member.name) or CastMember(member.subject)

@@ -179,6 +179,7 @@ class _Run:
         )
 
     def cards(self) -> Iterator[Card]:
+        """Renders the shots one by one, and gives the card of each."""
         steps = walk(self._production, self._order, self._make_take)
         for number, progress in self._progress.items():
             self._observer.on_shot(number)

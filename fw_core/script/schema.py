@@ -117,6 +117,8 @@ class Choice(Strict):
 
 
 class ScriptBeat(Strict):
+    """An item of `beats`."""
+
     prompt: PromptText
     seconds: Seconds | None = None
     lines: Lines = Field(default_factory=list)
@@ -127,6 +129,8 @@ class ScriptBeat(Strict):
 
 
 class ScriptShot(Choice):
+    """An item of `shots`."""
+
     id: Annotated[str, AfterValidator(_checked_id)] | None = None
     prompt: PromptText | None = None
     beats: list[ScriptBeat] = Field(default=[], max_length=MAX_BEATS)
@@ -173,6 +177,8 @@ class ScriptShot(Choice):
 
 
 class ScriptMember(Strict):
+    """A value of `cast`."""
+
     description: PromptText
     kind: Annotated[Kind, BeforeValidator(_lower_case)] = "character"
     voice: str | None = None
@@ -184,6 +190,8 @@ class ScriptMember(Strict):
 
 
 class Script(Strict):
+    """A whole script."""
+
     title: str = ""
     soundtrack: str | None = None
     seed: int | None = None

@@ -9,7 +9,7 @@ from fw_core.strict import nearest
 
 
 def _check_on_backbone(production: Production, number: int, may_retrieve: bool) -> None:
-    """`may_retrieve` says whether any earlier shot could give it a keyframe."""
+    """Refuses a shot that its model cannot render. With `may_retrieve`, an earlier shot could give it a keyframe."""
     shot = production.shots[number]
     model = production.model_of(shot)
     description = model.backbone.description
@@ -31,7 +31,7 @@ def _check_on_backbone(production: Production, number: int, may_retrieve: bool) 
 
 
 def _check_sources(production: Production, number: int) -> None:
-    """Each shot and frame that this shot names must come before it."""
+    """Refuses a shot that names a shot or a frame that does not come before it."""
     shot = production.shots[number]
     for source in (*shot.sources, *shot.exclude):
         if source.shot and production.numbers.get(source.shot, number) >= number:

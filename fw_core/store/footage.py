@@ -36,7 +36,7 @@ def store_file(store: Store, path: Path, start: float = 0, seconds: float = 0) -
 def store_frames(
     store: Store, frames: Tensor, fps: Fraction, waveform: tuple[Tensor, int] | None = None, progress: Progress = silent
 ) -> Footage:
-    """From [F, H, W, C] in 0..1, and ([channels, samples], samples a second)."""
+    """Stores frames [F, H, W, C] in 0..1 as a video, with any sound as ([channels, samples], samples a second)."""
     if not len(frames):
         raise FilmWeaverError("The video has no frames. Wire one that has.")
     fps = fps.limit_denominator(1001)
@@ -47,45 +47,47 @@ def store_frames(
     return Footage(key, sound_key)
 
 
-def excerpt_shot(footage: Footage, form: Format, frames: range) -> Shot:
-    """These frames of the footage, counted at the rate of `form`, as a shot. Nothing is read or written."""
-    excerpt = Excerpt(footage.clip, footage.start + float(frames.start / form.fps), footage.has_sound)
-    clip = digest("excerpt", video_file.VERSION, astuple(excerpt), footage.sound, len(frames), str(form))
-    return Shot(form, (Chunk(clip, len(frames), footage.sound, excerpt=excerpt),), len(frames))
+def excerpt_shot(footage: Footage, video_format: Format, frames: range) -> Shot:
+    """These frames of the footage, counted at the rate of `video_format`, as a shot. Nothing is read or written."""
+    excerpt = Excerpt(footage.clip, footage.start + float(frames.start / video_format.fps), footage.has_sound)
+    clip = digest("excerpt", video_file.VERSION, astuple(excerpt), footage.sound, len(frames), str(video_format))
+    return Shot(video_format, (Chunk(clip, len(frames), footage.sound, excerpt=excerpt),), len(frames))
 
 
-def as_shot(store: Store, source: Footage | Still, form: Format | None = None) -> Shot:
-    """A shot of one chunk: cropped to fill `form`, at its rate, and as long as before.
+def as_shot(store: Store, source: Footage | Still, video_format: Format | None = None) -> Shot:
+    """A shot of one chunk: cropped to fill `video_format`, at its rate, and as long as before.
 
-    With no `form`, footage keeps its own.
+    With no `video_format`, footage keeps its own.
     """
     if isinstance(source, Still):
-        return _still_shot(store, source, form)
+        return _still_shot(store, source, video_format)
     file = store.video_file(source.clip)
-    form = form or file.format
-    return excerpt_shot(source, form, range(file.count(form.fps, source.start, source.seconds)))
+    video_format = video_format or file.format
+    return excerpt_shot(source, video_format, range(file.count(video_format.fps, source.start, source.seconds)))
 
 
-def _still_shot(store: Store, still: Still, form: Format | None) -> Shot:
+def _still_shot(store: Store, still: Still, video_format: Format | None) -> Shot:
     picture = store.image(still.image)
-    form = form or Format(picture.shape[1], picture.shape[0], Fraction(24))
-    key = digest("shot", astuple(still), form.width, form.height, str(form.fps))
-    fitted = cover(picture, form.width, form.height)
-    store.keep("clips", key, lambda draft: video.write(draft, [fitted], form.fps, video.LOSSLESS))
-    return Shot(form, (Chunk(key, 1),), 1)
+    video_format = video_format or Format(picture.shape[1], picture.shape[0], Fraction(24))
+    key = digest("shot", astuple(still), video_format.width, video_format.height, str(video_format.fps))
+    fitted = cover(picture, video_format.width, video_format.height)
+    store.keep("clips", key, lambda draft: video.write(draft, [fitted], video_format.fps, video.LOSSLESS))
+    return Shot(video_format, (Chunk(key, 1),), 1)
 
 
-def from_pictures(shot: Shot, form: Format) -> Shot:
+def from_pictures(shot: Shot, video_format: Format) -> Shot:
     """A shot without its latents, for a model that cannot read them. In another format it ends at its out-point."""
-    if shot.format == form:
+    if shot.format == video_format:
         return replace(shot, chunks=tuple(replace(chunk, latents=None) for chunk in shot.chunks))
-    chunks, own_frames, frames = [], 0, 0
+    chunks = []
+    own_frames = 0
+    frames = 0
     for chunk in shot.chunks:
         own_frames = min(own_frames + chunk.frames, shot.frames)
-        count = max(round(own_frames * form.fps / shot.format.fps), 1) - frames
+        count = max(round(own_frames * video_format.fps / shot.format.fps), 1) - frames
         if count:
             footage = Footage.of_shot(Shot(shot.format, (chunk,), chunk.frames))
-            (fitted,) = excerpt_shot(footage, form, range(count)).chunks
+            (fitted,) = excerpt_shot(footage, video_format, range(count)).chunks
             chunks.append(replace(fitted, prompt=chunk.prompt, references=chunk.references))
         frames += count
-    return Shot(form, tuple(chunks), frames)
+    return Shot(video_format, tuple(chunks), frames)

@@ -24,6 +24,7 @@ def _known(store: Store, model: str) -> dict[int, float]:
 
 
 def record_pace(store: Store, model: str, frames: int, seconds: float) -> None:
+    """Notes how long a model took over a chunk of so many frames."""
     known = _known(store, model)
     if seconds < known.get(frames, float("inf")):
         write_record(store, "paces", _key(model), _Pace(seconds=known | {frames: seconds}))

@@ -59,7 +59,7 @@ def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
 
 
 def film_entries(film: Film) -> dict[Entry, bool]:
-    """As `entries`, with the film's soundtrack."""
+    """All that a film may have in a store, with its soundtrack, and whether each is needed."""
     return entries(film.shots) | ({("sounds", film.soundtrack): True} if film.soundtrack else {})
 
 

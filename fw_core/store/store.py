@@ -56,6 +56,7 @@ _video_file = lru_cache(maxsize=32)(VideoFile)  # what is stored at a path never
 
 
 def entry_path(root: Path, kind: str, key: str) -> Path:
+    """The path of an entry in the store at `root`."""
     if not re.fullmatch(KEY, key):  # keys also come from workflows and saved films, and must not be paths
         raise FilmWeaverError(f"{key!r:.50} is not the key of a stored result, which is 32 hex digits.")
     return root / kind / key[:2] / f"{key}{SUFFIXES[kind]}"
@@ -162,7 +163,7 @@ class Store:
         return self.path(kind, key)
 
     def reuse(self, key: str) -> Tensors | None:
-        """As `find`, but it marks the tensors as used."""
+        """The tensors with this key, now marked as used, or None if they are missing or damaged."""
         self.mark_used("tensors", key)
         return self.find(key)
 
@@ -242,7 +243,7 @@ class Store:
                 yield from sound.fitted(self._chunk_sound(chunk, max(start - begin, 0), count), count)
 
     def _chunk_sound(self, chunk: Chunk, start: int, count: int) -> Iterable[video.Block]:
-        """From sample `start`. There may be more than `count` samples, or fewer."""
+        """A chunk's sound from sample `start`. There may be more than `count` samples, or fewer."""
         if chunk.excerpt:
             start += round(chunk.excerpt.start * video.SAMPLE_RATE)
             if chunk.excerpt.has_sound:

@@ -68,10 +68,12 @@ def find_take(store: Store, key: str) -> Take | None:
 
 
 def put_take(store: Store, take: Take) -> None:
+    """Stores the record of a take."""
     write_record(store, "takes", take.key, take)
 
 
 def mark_take_used(store: Store, take: Take) -> None:
+    """Dates a take and all its files, so that pruning counts them as recent."""
     for entry in (("takes", take.key), *entries([take.keyed]), *(("images", image) for image in take.extra_images)):
         store.mark_used(*entry)
 

@@ -28,6 +28,7 @@ _BUILT_IN = "built-in"
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     files = [name for name in folder_paths.get_filename_list(FOLDER) if name.endswith(".safetensors")]
     return [
         io.Combo.Input(
@@ -83,6 +84,7 @@ def build_model(architecture: Architecture, weights: dict[str, Tensor], shift: f
 
 
 def load(wiring: Wiring) -> WeaveBackbone:
+    """Checks what is wired, and makes the backbone."""
     name = wiring.settings["checkpoint"]
     path = demo.BUILT_IN if name == _BUILT_IN else folder_paths.get_full_path(FOLDER, name)
     if path is None:
@@ -94,7 +96,8 @@ def load(wiring: Wiring) -> WeaveBackbone:
     model = build_model(architecture, checkpoint.transformer, demo.SHIFT)
     wiring.patchers.append(model)
     previews = model.model.latent_format  # this model's own copy
-    previews.latent_rgb_factors, previews.latent_rgb_factors_bias = PREVIEW_MATRIX, PREVIEW_BIAS
+    previews.latent_rgb_factors = PREVIEW_MATRIX
+    previews.latent_rgb_factors_bias = PREVIEW_BIAS
     previews.taesd_decoder_name = None
     identity = digest(checkpoint.transformer, architecture.model_dump())
     sampler = WeaveSampler(HostSampler(wiring, [model], wiring.settings), identity, guidance=None)

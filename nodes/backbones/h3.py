@@ -106,6 +106,7 @@ class H3(PublicBackbone):
 
     @as_a_node()
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
+        """A chunk's positive and negative conditioning, and the latent to sample."""
         from comfy_extras.nodes_minimax_h3 import EmptyMiniMaxH3LatentAV
 
         length = self.length_of(job)
@@ -125,6 +126,7 @@ class H3(PublicBackbone):
 
 
 def inputs(model: str = "MiniMax H3 ref2va. For the fl2va file, choose the h3_fl2va backbone.") -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return [
         io.Model.Input("model", tooltip=model),
         io.Clip.Input("clip", tooltip="Qwen3-VL 32B, from Load CLIP with type minimax."),
@@ -159,5 +161,6 @@ def checked_parts(wiring: Wiring) -> tuple[HostSampler, Description]:
 
 
 def load(wiring: Wiring) -> H3:
+    """Checks what is wired, and makes the backbone."""
     sampler, description = checked_parts(wiring)
     return H3(wiring, description, sampler, wiring.identity("model"))

@@ -82,10 +82,12 @@ class H3FirstLast(h3.H3):
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return h3.inputs(model="MiniMax H3 fl2va. For the ref2va file, choose the h3 backbone.")
 
 
 def load(wiring: Wiring) -> H3FirstLast:
+    """Checks what is wired, and makes the backbone."""
     sampler, description = h3.checked_parts(wiring)
     description = replace(
         description,

@@ -18,6 +18,7 @@ from .wiring import Wiring, is_a, size_inputs
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return [
         io.Model.Input("model", tooltip="HunyuanVideo text-to-video, with a FilmWeaver checkpoint or LoRA."),
         io.Clip.Input("clip", tooltip="From DualCLIPLoader, with type hunyuan_video."),
@@ -34,8 +35,10 @@ class _Vae:
     decode_latents = defaults.DECODE_LATENTS
 
     def __init__(self, vae: Any, identity: str, scaling: Any, width: int, height: int) -> None:
-        self._vae, self._scaling = vae, scaling
-        self.identity, self.latent_shape = identity, defaults.latent_shape(width, height)
+        self._vae = vae
+        self._scaling = scaling
+        self.identity = identity
+        self.latent_shape = defaults.latent_shape(width, height)
 
     @as_a_node()
     def encode(self, frames: Tensor) -> Tensor:
@@ -50,7 +53,8 @@ class _Vae:
 
 class _TextEncoders:
     def __init__(self, clip: Any, identity: str) -> None:
-        self._clip, self.identity = clip, identity
+        self._clip = clip
+        self.identity = identity
 
     @as_a_node()
     def __call__(self, prompt: str) -> Text:
@@ -79,6 +83,7 @@ def _is_its_vae(vae: Any) -> bool:
 
 
 def load(wiring: Wiring) -> WeaveBackbone:
+    """Checks what is wired, and makes the backbone."""
     settings = wiring.settings
     model = wiring.checked("model", lambda model: type(model.model).__name__ == "HunyuanVideo", "HunyuanVideo T2V")
     clip = wiring.checked(

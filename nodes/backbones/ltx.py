@@ -64,7 +64,7 @@ class Ltx(PublicBackbone):
         super().__init__(wiring, description, sampler, wiring.identity(*names))
 
     def length_of(self, job: ChunkJob) -> int:
-        """With a sheet, a short chunk is the start of a clip of the trained length."""
+        """The frames to sample. With a sheet, a short chunk is the start of a clip of the trained length."""
         return max(super().length_of(job), min(_TRAINED_SHEET_FRAMES, self.length) if job.reference_count else 0)
 
     @as_a_node()
@@ -93,6 +93,7 @@ class Ltx(PublicBackbone):
         return dict(latent)
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
+        """A chunk's positive and negative conditioning, and the latent to sample."""
         from comfy_extras import nodes_lt as stock
 
         vae = StoringVae(self.vae, job)
@@ -136,6 +137,7 @@ class Ltx(PublicBackbone):
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return [
         io.Model.Input("model", tooltip="An LTX-2.x model, without the Ingredients LoRA."),
         io.Clip.Input("clip", tooltip="From the LTXV Audio Text Encoder Loader."),

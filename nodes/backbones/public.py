@@ -39,6 +39,7 @@ class Grid:
 
 
 def length_input(default: int, grid: Grid, overlap: int, trained: str = "", tail: int = 0) -> Any:
+    """The `clip_frames` widget."""
     return io.Int.Input(
         "clip_frames",
         default=default,
@@ -52,6 +53,7 @@ def length_input(default: int, grid: Grid, overlap: int, trained: str = "", tail
 
 
 def negative_input(default: str) -> Any:
+    """The `negative` widget."""
     return io.String.Input("negative", multiline=True, default=default, tooltip="What no shot should show.")
 
 
@@ -138,6 +140,7 @@ class PublicBackbone(ABC):
 
     @as_a_node()
     def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        """Decodes a clip, and parts its new frames and sound from those that repeat the past."""
         overlap = self.overlap_of(job)
         repeated, frames = self.vae.decode(latents["video"])[0].tensor_split([overlap])
         if "sound" not in latents:

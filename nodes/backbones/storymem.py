@@ -49,7 +49,8 @@ def with_lora(model: Any, name: str, weights: dict[str, Tensor], strength: float
     raw = {f"diffusion_model.{found[1]}.weight": weights[key] for key in weights if (found := _RAW_NAME.fullmatch(key))}
     if raw:
         rank = next((len(weight) for key, weight in raw.items() if ".lora_A." in key), 1)
-        weights, strength = raw, strength * rank**0.5
+        weights = raw
+        strength *= rank**0.5
     patched = comfy.sd.load_lora_for_models(model, None, weights, strength, 0)[0]
     if sum(map(len, patched.patches.values())) == sum(map(len, model.patches.values())):
         raise FilmWeaverError(f"No weight in {name} fits this model. Choose StoryMem's LoRA for Wan 2.2 I2V A14B.")
@@ -75,7 +76,10 @@ class StoryMem(PublicBackbone):
     max_overlap = 5
 
     def __init__(self, wiring: Wiring) -> None:
-        settings, experts, remembering, loras = wiring.settings, wan.image_experts(wiring), [], []
+        settings = wiring.settings
+        experts = wan.image_experts(wiring)
+        remembering = []
+        loras = []
         for model, name in zip(experts, (settings["high_noise_lora"], settings["low_noise_lora"]), strict=True):
             if not name.lower().endswith(_SAFETENSORS):
                 raise FilmWeaverError(f"{name} is a pickle, which can hold code. Choose a .safetensors file.")
@@ -114,27 +118,32 @@ class StoryMem(PublicBackbone):
         return self.grid.floor(min(past_frames, self._past_frames if references else 1))
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
-        prompts, vae, overlap = self.prompts(job), StoringVae(self.vae, job), self.overlap_of(job)
+        """A chunk's positive and negative conditioning, and the latent to sample."""
+        prompts = self.prompts(job)
+        length = self.length_of(job)
         if not job.reference_count and not job.past:
-            return *prompts, {
-                "samples": torch.zeros(1, 16, (self.length_of(job) + 3) // 4, self.height // 8, self.width // 8)
-            }
-        clip = torch.full((self.length_of(job), self.height, self.width, 3), 0.5)
+            empty = torch.zeros(1, 16, wan.latents_in(length), self.height // 8, self.width // 8)
+            return *prompts, {"samples": empty}
+        vae = StoringVae(self.vae, job)
+        overlap = self.overlap_of(job)
+        frames = torch.full((length, self.height, self.width, 3), 0.5)
         if job.past:
-            clip[:overlap] = job.past.pictures(overlap)
+            frames[:overlap] = job.past.pictures(overlap)
         stills = [vae.encode(to_floats([picture])) for picture in job.references]
-        return wan.image_conditioning(
-            prompts, torch.cat([*stills, vae.encode(clip)], 2), len(stills) + (overlap + 3) // 4
-        )
+        latents = torch.cat([*stills, vae.encode(frames)], 2)
+        return wan.image_conditioning(prompts, latents, len(stills) + wan.latents_in(overlap))
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        count, arguments = job.reference_count, (*self.conditioning(job), self.seed(job), on_step)
-        if count:
-            return {"video": self.sampler(*arguments, patch=partial(with_keyframe_times, count=count))[:, :, count:]}
-        return {"video": (self._opener if self._opener and not job.past else self._plain)(*arguments)}
+        arguments = (*self.conditioning(job), self.seed(job), on_step)
+        if count := job.reference_count:
+            latents = self.sampler(*arguments, patch=partial(with_keyframe_times, count=count))
+            return {"video": latents[:, :, count:]}
+        sampler = self._opener if self._opener and not job.past else self._plain
+        return {"video": sampler(*arguments)}
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     loras = folder_paths.get_filename_list("loras")
     opener = "Wan 2.2 T2V A14B, the {} noise expert. Only needed to open a film with no cache."
     return [

@@ -31,7 +31,9 @@ class Svi(PublicBackbone):
         return _TRAINED_OVERLAP if past_frames >= self.max_overlap else 1
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
-        past, vae = job.past, StoringVae(self.vae, job)
+        """A chunk's positive and negative conditioning, and the latent to sample."""
+        past = job.past
+        vae = StoringVae(self.vae, job)
         assert past is not None  # its modes all have one
         if past.frames < self.max_overlap:  # too short to have motion, so the clip starts from its last picture
             known = vae.encode(past.pictures(1))
@@ -40,7 +42,8 @@ class Svi(PublicBackbone):
             last = next(past.latents(), None)
             motion = on_edge_device(last["video"]) if last else vae.encode(past.pictures(self.max_overlap))
             known = torch.cat([vae.encode(chosen[0] if chosen else past.first_picture()), motion[:, :, -1:]], 2)
-        latents = torch.cat([known, wan.zero_latents(known, (self.length_of(job) + 3) // 4 - known.shape[2])], 2)
+        unknown = wan.zero_latents(known, wan.latents_in(self.length_of(job)) - known.shape[2])
+        latents = torch.cat([known, unknown], 2)
         return wan.image_conditioning(self.prompts(job), latents, 1)
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
@@ -48,6 +51,7 @@ class Svi(PublicBackbone):
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return [
         *wan.image_expert_inputs(", through its SVI 2.0 Pro LoRA"),
         *wan.inputs(Svi.max_overlap),
@@ -56,6 +60,7 @@ def inputs() -> list[Any]:
 
 
 def load(wiring: Wiring) -> Svi:
+    """Checks what is wired, and makes the backbone."""
     experts = wan.image_experts(wiring)
     for name in ("high_noise", "low_noise"):
         wiring.require_lora(name, "its SVI 2.0 Pro LoRA", "svi")

@@ -50,6 +50,7 @@ class Vace(PublicBackbone):
         return video, mask
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, Any, dict[str, Any]]:
+        """A chunk's positive and negative conditioning, and the latent to sample."""
         from comfy_extras.nodes_wan import WanVaceToVideo
 
         vae = StoringVae(self.vae, job)
@@ -88,6 +89,7 @@ class Vace(PublicBackbone):
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return [
         io.Model.Input("model", tooltip="Wan 2.1 VACE 1.3B or 14B, or Wan 2.2 Fun VACE's high noise expert."),
         *wan.inputs(Vace.max_overlap, tail=_BLURRED_TAIL),
@@ -97,6 +99,7 @@ def inputs() -> list[Any]:
 
 
 def load(wiring: Wiring) -> Vace:
+    """Checks what is wired, and makes the backbone."""
     names = ("model", "low_noise")
     experts = [
         wiring.checked(name, lambda model: is_a(model.model, "WAN21_Vace"), "a Wan VACE model") for name in names

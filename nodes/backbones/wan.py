@@ -26,6 +26,7 @@ _IMAGE_CHANNELS = 36
 
 
 def inputs(overlap: int, size: tuple[int, int] = (832, 480), tail: int = 0) -> list[Any]:
+    """The inputs that every Wan backbone has."""
     return [
         io.Clip.Input("clip", tooltip="umT5-XXL, from Load CLIP with type wan."),
         io.Vae.Input("vae", tooltip="The Wan 2.1 VAE, which Wan 2.2's 14B models also use."),
@@ -36,21 +37,28 @@ def inputs(overlap: int, size: tuple[int, int] = (832, 480), tail: int = 0) -> l
 
 
 def describe(wiring: Wiring, name: str, steps: int, max_references: int, **others: Any) -> Description:
+    """Checks the text encoder and the VAE, and describes a Wan backbone."""
     wiring.checked("clip", lambda clip: is_a(clip.cond_stage_model, "WanT5Model"), "umT5-XXL, loaded with type wan")
     wiring.checked(
         "vae", lambda vae: is_a(vae.first_stage_model, "WanVAE") and vae.latent_channels == 16, "the Wan 2.1 VAE"
     )
-    form = Format(wiring.settings["width"], wiring.settings["height"], Fraction(16))
-    return Description(name, form, _SIZE_MULTIPLE, max_references, steps, wiring.identity("vae"), **others)
+    video_format = Format(wiring.settings["width"], wiring.settings["height"], Fraction(16))
+    return Description(name, video_format, _SIZE_MULTIPLE, max_references, steps, wiring.identity("vae"), **others)
+
+
+def latents_in(frames: int) -> int:
+    """How many latents the Wan VAE makes of so many frames."""
+    return (frames + 3) // 4
 
 
 def is_plain(model: Any, channels: int) -> bool:
-    """The loader gives Wan's T2V and 2.2 I2V models one class. 2.1's I2V, which needs CLIP vision, has `img_emb`."""
+    """Whether a model is Wan T2V or 2.2 I2V, which the loader gives one class. 2.1's I2V has `img_emb`."""
     network = model.model.diffusion_model
     return type(network).__name__ == "WanModel" and network.in_dim == channels and network.img_emb is None
 
 
 def image_expert_inputs(lora: str) -> list[Any]:
+    """The sockets of Wan 2.2 I2V's two experts. `lora` ends their tooltips."""
     return [
         io.Model.Input(f"{level}_noise", tooltip=f"Wan 2.2 I2V A14B, the {level} noise expert{lora}.")
         for level in ("high", "low")
@@ -58,6 +66,7 @@ def image_expert_inputs(lora: str) -> list[Any]:
 
 
 def image_experts(wiring: Wiring) -> list[Any]:
+    """Wan 2.2 I2V's high and low noise experts, checked."""
     experts = [
         wiring.checked(
             f"{level}_noise", lambda model: is_plain(model, _IMAGE_CHANNELS), f"Wan 2.2 I2V's {level} noise expert"

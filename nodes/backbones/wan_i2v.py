@@ -24,6 +24,7 @@ class WanI2V(PublicBackbone):
     max_overlap = 1
 
     def conditioning(self, job: ChunkJob) -> tuple[Any, ...]:
+        """A chunk's positive and negative conditioning, and the latent to sample."""
         from comfy_extras.nodes_wan import WanFirstLastFrameToVideo, WanImageToVideo
 
         assert job.past is not None  # its one mode has one
@@ -51,10 +52,12 @@ class WanI2V(PublicBackbone):
 
 
 def inputs() -> list[Any]:
+    """This backbone's inputs in FW Load Model."""
     return [*wan.image_expert_inputs(""), *wan.inputs(WanI2V.max_overlap, (640, 640)), recipe_input(RECIPES)]
 
 
 def load(wiring: Wiring) -> WanI2V:
+    """Checks what is wired, and makes the backbone."""
     sampler = HostSampler.of_recipe(wiring, wan.image_experts(wiring), RECIPES, wan.IMAGE_BOUNDARY)
     description = wan.describe(
         wiring,

@@ -15,18 +15,21 @@ from .fingerprint import Origin, model_digest
 
 
 def size_inputs(width: int, height: int, multiple: int) -> list[Any]:
+    """The `width` and `height` widgets."""
     options = {"min": multiple, "max": MAX_SIDE, "step": multiple, "tooltip": f"In pixels, a multiple of {multiple}."}
     return [io.Int.Input("width", default=width, **options), io.Int.Input("height", default=height, **options)]
 
 
 def is_a(value: object, class_name: str) -> bool:
-    """By name, so that the pack loads on a host that lacks or moves one family's module."""
+    """Whether a value is of a class. It goes by name, so the pack loads on a host that lacks one family's module."""
     return any(kind.__name__ == class_name for kind in type(value).__mro__)
 
 
 @dataclass
 class Wiring:
-    """`settings` holds the backbone's own inputs. `upstream` gives the origin of the input of a full name.
+    """The inputs of one FW Load Model.
+
+    `settings` holds the backbone's own inputs. `upstream` gives the origin of the input of a full name.
 
     `patchers` gathers the models that the backbone uses.
     """
@@ -56,7 +59,7 @@ class Wiring:
             )
 
     def identity(self, *names: str) -> str:
-        """Of the MODEL, CLIP and VAE inputs of these names."""
+        """A digest of the MODEL, CLIP and VAE inputs of these names."""
         parts: list[object] = []
         for name in names:
             if (value := self.settings.get(name)) is None:

@@ -65,7 +65,7 @@ def _beat(action: str, members: list[Member], seconds: float) -> Beat:
 
 
 def read_entity_bench(document: Document, defaults: Defaults) -> list[Plan]:
-    """Each scene starts a new one, since its places are members and come back by name."""
+    """Reads an episode. Each of its scenes is a new scene, since its places are members and come back by name."""
     episode = document.validated(_Episode)
     cast = _cast(document, episode, defaults)
     shots: list[list[tuple[Location, Beat]]] = []

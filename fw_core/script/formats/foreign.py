@@ -48,7 +48,7 @@ class _Prompts(BaseModel):
 
 
 def read_storymem(document: Document, defaults: Defaults) -> list[Plan]:
-    """Its scenes share one memory, so none starts a new scene here."""
+    """Reads a StoryMem story. Its scenes share one memory, so none starts a new scene here."""
     story = document.validated(_Story)
     shots: list[list[tuple[Location, str]]] = []
     for index, scene in enumerate(story.scenes):
@@ -78,7 +78,7 @@ def _captioned(caption: str, seconds: float, present: list[Subject], lines: Sour
 
 
 def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:
-    """The paper's Figure 11. Each scene is a film, and its characters are the cast."""
+    """Reads a test set in the form of the paper's Figure 11. Each scene is a film, and its characters are the cast."""
     plans = []
     for index, scene in enumerate(document.validated(_TestSet).scenes):
         appearances = {description.rstrip("."): shots for description, shots in scene.character_dictionary.items()}
@@ -101,6 +101,7 @@ def read_test_set(document: Document, defaults: Defaults) -> list[Plan]:
 
 
 def read_memflow(document: Document, defaults: Defaults) -> list[Plan]:
+    """Reads a line of MemFlow's prompts, as the beats of one shot."""
     shot = plain_shot(
         document.validated(_Prompts).prompts,
         defaults.seconds or _MEMFLOW_SECONDS,

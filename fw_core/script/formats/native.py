@@ -60,7 +60,7 @@ class _Cast:
             )
 
     def beat(self, given: ScriptBeat, seconds: float, location: Location) -> Beat:
-        """`location` is that of the beat, or of its shot if that has only a prompt."""
+        """Plans one beat. `location` is its own, or that of its shot if the shot has only a prompt."""
         lines = []
         for index, line in enumerate(given.lines):
             ((speaker, words),) = line.items()
@@ -109,6 +109,7 @@ def _shot(shot: ScriptShot, beats: list[Beat], best_of: int, lines: SourceLines)
 
 
 def read_native(document: Document, defaults: Defaults) -> Plan:
+    """Reads a script in our own format."""
     script = document.validated(Script)
     cast = _Cast(document, script, defaults)
     default_seconds = script.seconds or defaults.seconds or DEFAULT_SECONDS

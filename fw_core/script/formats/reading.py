@@ -85,10 +85,12 @@ def read_script(text: str, defaults: Defaults = _DEFAULTS, name: str = SCRIPT_NA
 
 
 def open_script(path: Path, defaults: Defaults) -> list[Plan]:
+    """Reads a script file, and gives a plan for each film in it."""
     return read_script(read_text(path), defaults, str(path))
 
 
 def chosen_film(plans: list[Plan], number: int) -> Plan:
+    """The plan with this number, counted from 1."""
     if not 1 <= number <= len(plans):
         raise FilmWeaverError(f"The script has no film {number}. Choose a number from 1 to {len(plans)}.")
     return plans[number - 1]
