@@ -66,10 +66,11 @@ def test_the_nodes_show_the_mode_and_the_picks_and_a_prompt_stays_text(server, p
     page.evaluate("app.graph.getNodeById(6).widgets[0].value = 'The <b>cone</b> bobs'")
     press_run(page, server)
     expect(page.locator(".fw-report", has_text="Mode 4 (full)")).to_be_attached()
-    picks = page.locator(".fw-report", has_text="The <b>cone</b> bobs")
+    expect(page.locator(".fw-sent pre", has_text="The <b>cone</b> bobs")).to_be_attached()
+    picks = page.locator(".fw-report", has_text="Picked")
     expect(picks.locator("figcaption").first).to_contain_text("shot 1")
     expect(picks.locator("img").first).to_have_js_property("naturalWidth", 256)
-    assert picks.locator("b").count() == 0
+    assert page.locator(".fw-report b").count() == 0
 
 
 def test_a_new_node_has_a_fixed_seed(page):

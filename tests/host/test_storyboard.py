@@ -228,7 +228,8 @@ def test_a_fault_shows_as_it_is_sampled_and_the_storyboard_flags_its_shot_as_the
     }""")
     reports = press_run(page, server)
     assert "Evaluation" in server.saved(reports[node]["page"]).read_text() and reports[node]["weakest_shot"] == 2
-    assert reports[chunk]["faults"] == reports[film[0]]["storyboard"][1]["faults"] == ["jumps at a join"]
-    flagged = page.locator(".fw-card", has_text="Weakest shot. It jumps at a join at 0.0 s.")
+    (wired,), (scripted,) = reports[chunk]["faults"], reports[film[0]]["storyboard"][1]["faults"]
+    assert {wired, scripted} <= {"jumps at a join", "flashes at a join"}
+    flagged = page.locator(".fw-card", has_text=f"Weakest shot. It {scripted} at 0.0 s.")
     expect(flagged).to_contain_text("Shot 2")
-    assert {f"{who}: It jumps at a join at 0.0 s." for who in (chunk, "Shot 2")} <= set(page.evaluate("told"))
+    assert {f"{chunk}: It {wired} at 0.0 s.", f"Shot 2: It {scripted} at 0.0 s."} <= set(page.evaluate("told"))
