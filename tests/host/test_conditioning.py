@@ -17,7 +17,7 @@ from fw_core.store.footage import as_shot, store_frames
 from tests.host.in_process import WAN_LAYER, job, lora, picture
 
 # The real length and the real size apart, since together they take a CPU minutes for each encode.
-WAN_SIZES = pytest.mark.parametrize("size", [(32, 16, 81), (832, 480, 17)], ids=["81 frames", "832x480"])
+WAN_SIZES = pytest.mark.parametrize("size", [(32, 16, 81), (832, 480, 21)], ids=["81 frames", "832x480"])
 ENCODED = {}
 
 

@@ -132,7 +132,7 @@ def test_its_most_references_are_taken_and_one_more_is_refused(host, store, name
     assert (
         len(render(model, store, Request("a fox", 0.25, 0, references(store, *range(most)), past)).references) == most
     )
-    with pytest.raises(FilmWeaverError, match=f"takes {most}. Remove 1"):
+    with pytest.raises(FilmWeaverError, match=f"takes {most}. Remove 1" if most else "cannot run mode 4"):
         render(model, store, Request("a fox", 0.25, 0, references(store, *range(most + 1)), past))
 
 

@@ -60,7 +60,13 @@ def samples(path):
 
 @pytest.mark.parametrize(
     ("name", "codec", "rate"),
-    [("a.mp4", "aac", 44100), ("a.mkv", "libmp3lame", 44100), ("a.ts", "aac", 48000), ("b.mkv", "libopus", 48000)],
+    [
+        ("a.mp4", "aac", 44100),
+        ("a.mkv", "aac", 44100),
+        ("a.ts", "aac", 48000),
+        ("b.mkv", "libopus", 48000),
+        ("c.mkv", "libmp3lame", 48000),  # PyAV 19.2 cannot finish writing an MP3 at 44,100 Hz
+    ],
 )
 def test_sound_stays_in_step_after_a_dropout_and_from_any_start(store, tmp_path, name, codec, rate):
     path = write(tmp_path / name, 8, codec=codec, rate=rate, lost=range(30, 50))

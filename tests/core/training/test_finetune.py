@@ -98,6 +98,8 @@ def test_a_killed_run_resumes_to_the_same_weights_and_curve(run, curated, tmp_pa
     process.kill()
     process.wait()
     assert not (tmp_path / "killed" / "model.safetensors").exists()
+    # TensorBoard orders its files by the second in which each was opened, so the two runs must not share one.
+    time.sleep(1)
     run("train", config)
     torch.testing.assert_close(weights(tmp_path / "killed"), weights(tmp_path / "whole"), rtol=0, atol=0)
     assert losses(tmp_path / "killed") == losses(tmp_path / "whole")
