@@ -47,6 +47,8 @@ def main(task: str = "", *arguments: str) -> int:
         return max(call("ruff", "check"), call("ruff", "format", "--check"), call("mypy"), call("lint-imports"))
     if comfyui and not find_chromium():
         call("playwright", "install", "chromium")
+    # The tests run beside a server and a browser, and PyTorch's threads spin when they have to share cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     return call("pytest", *(arguments or ("--numprocesses=2", "--dist=loadfile")))
 
 
