@@ -42,7 +42,7 @@ def main(task: str = "", *arguments: str) -> int:
     if task not in ("test", "lint"):
         sys.exit(__doc__)
     comfyui = find_comfyui()
-    install("curate,train,timeline,dev", *([comfyui / "requirements.txt"] if comfyui else []))
+    install("curate,train,servers,timeline,dev", *([comfyui / "requirements.txt"] if comfyui else []))
     if task == "lint":
         return max(call("ruff", "check"), call("ruff", "format", "--check"), call("mypy"), call("lint-imports"))
     if comfyui and not find_chromium():

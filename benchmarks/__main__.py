@@ -15,7 +15,9 @@ from benchmarks.speed.rows import HEADER
 from tools.paths import PACK
 
 _AS_THE_HOST_SETS_IT = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
-_NAMES = "transformer card skipping public retakes restart joining importing long_films scaling limits".split()
+_NAMES = (
+    "transformer card skipping public drafts servers retakes restart joining importing long_films scaling limits"
+).split()
 # The host reads its flags once, so `card` takes a process for each of its parts, with these environment variables.
 _CARD_PARTS = {"checks": {}, "static": _AS_THE_HOST_SETS_IT, "dynamic": _AS_THE_HOST_SETS_IT}
 

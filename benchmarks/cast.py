@@ -23,14 +23,15 @@ from PIL import Image, ImageDraw
 from pydantic import BaseModel, TypeAdapter
 
 from fw_core.film.cast import Subject
-from fw_core.film.film import Keyframe
+from fw_core.film.references import Keyframe
 from fw_core.media import video
 from fw_core.media.masks import cut_out
 from fw_core.media.pictures import contain
 from fw_core.media.video_file import VideoFile
 from fw_core.retrieval.clip import load_clip
+from fw_core.retrieval.embeddings import Embeddings
 from fw_core.retrieval.keyframes import frame_numbers
-from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.ranking import retrieve
 from fw_core.store.store import Store
 from fw_core.vision.subjects import SubjectFinder, View
 

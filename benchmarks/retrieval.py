@@ -17,10 +17,12 @@ from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.film import Film
+from fw_core.film.references import Keyframe
 from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
+from fw_core.retrieval.embeddings import Embeddings
 from fw_core.retrieval.keyframes import with_keyframes
-from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.ranking import retrieve
 from fw_core.store.footage import excerpt_shot, store_file
 from fw_core.store.store import Store
 

@@ -9,10 +9,11 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Reference, Search, ShotCache, TemporalCache
+from fw_core.film.caches import Search, ShotCache, TemporalCache
 from fw_core.film.cast import Cast
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.film import Film
 from fw_core.film.footage import Still
+from fw_core.film.references import Keyframe, Reference
 from fw_core.film.shot import Shot
 from fw_core.media.masks import WHITE
 from fw_core.media.pictures import contain, from_floats, to_floats

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.cast import KINDS, Cast, CastMember, Kind, Portrait, Subject
-from fw_core.film.film import Keyframe
 from fw_core.film.prompt import checked_prompt
+from fw_core.film.references import Keyframe
 from fw_core.media.masks import WHITE, Marks, cut_out, subject_masks
 from fw_core.media.pictures import from_floats
 from fw_core.script.schema import MAX_CAST, MAX_SOURCES

@@ -9,10 +9,11 @@ from comfy.cli_args import args
 from comfy_api.latest import InputImpl, io
 
 from fw_core.export.delivery import Delivery
-from fw_core.export.joining import MAX_FPS, cuts, export, film_format
+from fw_core.export.joining import cuts, export, film_format
 from fw_core.film.film import Film
 from fw_core.film.shot import Format, Shot
 from fw_core.media.pictures import MAX_SIDE
+from fw_core.media.rates import MAX_FPS
 from fw_core.media.video import DELIVERY
 from fw_core.store.digest import digest
 from fw_core.store.previews import preview_keys

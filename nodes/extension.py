@@ -15,9 +15,11 @@ from .clip_models import CLIP_FOLDER
 from .evaluate import FWEvaluateFilm
 from .export import FWExportFilm
 from .film import FWAppendShot, FWImportFootage, FWPickShot
+from .finish import FWFinishFilm
 from .guide import FWGuide
 from .model import FWLoadModel
 from .refusing import refuser
+from .remote import FWScriptTask, FWSendFilm
 from .routes import add_routes
 from .sample import FWSampleChunk
 from .saved import FWLoadFilm, FWSaveFilm
@@ -64,4 +66,7 @@ class FilmWeaverExtension(ComfyExtension):
             FWSaveFilm,
             FWLoadFilm,
             FWEvaluateFilm,
+            FWFinishFilm,
+            FWScriptTask,
+            FWSendFilm,
         ]

@@ -5,7 +5,8 @@ from typing import Any
 from comfy_api.latest import Input, io
 
 from fw_core.export.joining import cuts
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.film import Film
+from fw_core.film.references import Keyframe
 from fw_core.film.revising import with_shot
 from fw_core.film.shot import Shot
 from fw_core.media.pictures import to_floats

@@ -7,9 +7,9 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.film import Keyframe
 from fw_core.film.footage import MAX_SECONDS
 from fw_core.film.guides import Guide, PictureGuide, SoundGuide
+from fw_core.film.references import Keyframe
 from fw_core.media.pictures import from_floats
 
 from . import edges

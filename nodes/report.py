@@ -7,7 +7,8 @@ from typing import Any
 import folder_paths
 
 from fw_core.export.joining import preview
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.film import Film
+from fw_core.film.references import Keyframe
 from fw_core.film.shot import Shot
 from fw_core.store.store import Store
 from fw_core.store.takes import Sent

@@ -1,4 +1,4 @@
-"""What the page does at once, without a run: locking a take, pruning, reading a script and fetching an edit folder."""
+"""What is done at once, without a run: locking, pruning, reading a script, marking the store and fetching a folder."""
 
 from asyncio import to_thread
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from fw_core.errors import FilmWeaverError
 from fw_core.script.formats.reading import chosen_film, read_script
 from fw_core.script.outline import Outline, follow, new_outline
 from fw_core.script.plan import Defaults
+from fw_core.store.digest import digest
 from fw_core.store.pruning import DEFAULT_DAYS, usage
 from fw_core.store.takes import lock, take_to_lock
 from fw_core.words import size
@@ -32,6 +33,11 @@ class _Lock(BaseModel):
 class _Prune(BaseModel):
     days: float = DEFAULT_DAYS
     remove: bool = False
+
+
+class _Mark(BaseModel):
+    mark: str
+    write: bool = False
 
 
 class _Script(BaseModel):
@@ -55,6 +61,16 @@ def _prune(body: bytes) -> dict[str, Any]:
     unused = f"{size(found.unused)} that has not been used for {asked.days:g} days"
     text = f"Removed {unused}." if asked.remove else f"{found}. Remove {unused}?"
     return {"total": found.total, "kept": found.kept, "unused": found.unused, "text": " ".join([*found.notices, text])}
+
+
+def _mark(body: bytes) -> dict[str, Any]:
+    """Whether the store holds a mark. If one server writes it and another finds it, they share a store."""
+    asked = _Mark.model_validate_json(body)
+    store = open_store()
+    key = digest("mark", asked.mark)
+    if asked.write:
+        store.put(key, {})
+    return {"found": store.has("tensors", key)}
 
 
 def _script(body: bytes) -> dict[str, Any]:
@@ -102,6 +118,6 @@ async def _archive(request: web.Request) -> web.Response:
 
 def add_routes(routes: web.RouteTableDef) -> None:
     """Adds the pack's routes to the host's server."""
-    for name, act in {"lock": _lock, "prune": _prune, "script": _script}.items():
+    for name, act in {"lock": _lock, "prune": _prune, "script": _script, "mark": _mark}.items():
         routes.post(f"/filmweaver/{name}")(partial(_answer, act))
     routes.get("/filmweaver/archive")(_archive)

@@ -1,27 +1,18 @@
 """FW Render Script."""
 
 from dataclasses import asdict
-from functools import partial
 from math import nan
 from typing import Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
-from torch import Tensor
 
 from fw_core.errors import FilmWeaverError, ShotError
-from fw_core.film.cast import Cast
 from fw_core.film.film import Film
 from fw_core.film.footage import MAX_SECONDS
-from fw_core.retrieval.clip import DEFAULT_CLIP
-from fw_core.sampling.backbone import Model
-from fw_core.script.choices import read_storyboard, with_choices
-from fw_core.script.files import with_files
-from fw_core.script.formats.reading import chosen_film, read_script
-from fw_core.script.outline import follow
-from fw_core.script.outline_records import keep_outline, recall_outline
+from fw_core.script.formats.reading import read_script
+from fw_core.script.outline_records import keep_outline
 from fw_core.script.plan import Defaults
-from fw_core.script.production import Production, ids_of
 from fw_core.script.rehearsal import rehearse
 from fw_core.script.running import run
 from fw_core.script.schema import MAX_SHOTS, SOCKET
@@ -29,11 +20,11 @@ from fw_core.store.digest import file_digest
 from fw_core.words import counted
 
 from . import edges
-from .clip_models import clip_input, load_chosen
-from .eyes import finder_folder
-from .host import CATEGORY, check_cancel, open_store
+from .clip_models import clip_input
+from .host import CATEGORY, open_store
 from .report import report
-from .script_images import input_file, with_images
+from .script_images import input_file
+from .script_inputs import ScriptInputs
 from .storyboard import LiveBoard, full_card, mistake, plain_card, rehearsal_summary, rehearsed_card
 
 _MAX_SOCKETS = 32
@@ -43,17 +34,6 @@ def _source(hidden: Any) -> str:
     """Which node of which workflow holds the script. An API prompt does not say."""
     workflow = (hidden.extra_pnginfo or {}).get("workflow")
     return f"{workflow['id']}/{hidden.unique_id}" if isinstance(workflow, dict) and workflow.get("id") else ""
-
-
-def _by_name(first: Model, sockets: dict[str, Model]) -> dict[str, Model]:
-    """The further models, by their names, which must differ from each other and from the first's."""
-    others: dict[str, Model] = {}
-    for socket, value in sockets.items():
-        model = edges.wired(socket, value, Model)
-        if model.name.lower() in {first.name.lower(), *others}:
-            raise FilmWeaverError(f"Two models are called {model.name}. Give each a `name` in its FW Load Model.")
-        others[model.name.lower()] = model
-    return others
 
 
 def _summary(film: Film, count: int, sampled: int, reused: int) -> str:
@@ -166,72 +146,38 @@ class FWRenderScript(io.ComfyNode):
             return nan  # which equals nothing, so the node runs
 
     @classmethod
-    def execute(
-        cls,
-        model: Model,
-        script: str,
-        film: Film | None = None,
-        images: dict[str, Tensor] | None = None,
-        stop_after: int = 0,
-        seconds: float = 0,
-        seed: int = 0,
-        film_number: int = 1,
-        clip_model: str = DEFAULT_CLIP,
-        storyboard: str = "{}",
-        cast: Cast | None = None,
-        models: dict[str, Model] | None = None,
-        soundtrack: dict[str, Any] | None = None,
-        dry_run: bool = False,
-    ) -> io.NodeOutput:
+    def execute(cls, stop_after: int = 0, dry_run: bool = False, **others: Any) -> io.NodeOutput:
         store = open_store()
-        model = edges.wired("model", model, Model)
-        before = edges.if_wired("film", film, Film) or Film()
-        cast = edges.if_wired("cast", cast, Cast) or Cast()
+        inputs = ScriptInputs(store, _source(cls.hidden), input_file, **others)
+        script = inputs.script
+        before = inputs.before
         live = LiveBoard(cls.hidden.unique_id)
-        source = _source(cls.hidden)
         try:
-            plans = read_script(script, Defaults(seconds, seed, tuple(cast.subjects)))
-            written = chosen_film(plans, film_number)
-            board = read_storyboard(storyboard)
-            earlier = board.outline or recall_outline(store, written, source, board.named, film_number)
-            followed = follow(earlier, written, board.named, film_number)
-            plan, unused = with_choices(followed, board, ids_of(before))
-            plan, keys = with_images(store, plan, images or {})
-            production = Production(
-                model,
-                store,
-                partial(load_chosen, clip_model),
-                plan,
-                keys,
-                before,
-                cast,
-                finder_folder(),
-                check_cancel,
-                wired_soundtrack=edges.stored_audio(store, soundtrack),
-                other_models=_by_name(model, models or {}),
-            )
-            production = with_files(production, input_file)
+            production = inputs.production
             rehearsals = list(rehearse(production)) if dry_run else []
             rendered = () if dry_run else run(production, live.observer, stop_after)
         except ShotError as error:
-            line, _ = written.shots[error.number - len(before.shots) - 1].source_lines()
+            line, _ = inputs.written.shots[error.number - len(before.shots) - 1].source_lines()
             live.fail(mistake(error, script, line))
             raise
         except FilmWeaverError as error:
             live.fail(mistake(error, script))
             raise
-        keep_outline(store, followed.outline, source)
+        followed = inputs.followed
+        keep_outline(store, followed.outline, inputs.source)
 
         facts: dict[str, Any] = {
-            "format": plan.kind,
+            "format": production.plan.kind,
             "outline": followed.outline.model_dump(),
             "renamed": followed.renamed,
-            "choices": {name: choice.model_dump(exclude_defaults=True) for name, choice in board.choices.items()},
-            "unused": list(map(asdict, unused)),
+            "choices": {
+                name: choice.model_dump(exclude_defaults=True) for name, choice in inputs.board.choices.items()
+            },
+            "unused": list(map(asdict, inputs.unused)),
         }
-        notices = [choice.notice for choice in unused]
-        if len(plans) > 1:
-            notices.append(f"This is film {film_number} of the script's {len(plans)}. `film_number` chooses another.")
+        notices = [choice.notice for choice in inputs.unused]
+        if (films := len(inputs.plans)) > 1:
+            notices.append(f"This is film {inputs.film_number} of the script's {films}. `film_number` chooses another.")
         live.begin(production.ids[: stop_after or None], facts)
         cards = [
             live.add(plain_card(store, keyed, n, production.ids[n - 1])) for n, keyed in enumerate(before.shots, 1)
@@ -245,7 +191,7 @@ class FWRenderScript(io.ComfyNode):
         made = []
         for card in rendered:
             made.append(card)
-            cards.append(live.add(full_card(store, card, written.shots[card.number - len(before.shots) - 1])))
+            cards.append(live.add(full_card(store, card, inputs.written.shots[card.number - len(before.shots) - 1])))
         film = production.film_of({card.number: card.keyed for card in made})
         sampled = sum(card.sampled for card in made)
         reused = sum(card.reused for card in made)

@@ -1,5 +1,6 @@
 """A script's images in the host: files in the input folder, and images wired to the node."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,7 +44,9 @@ def _cast_by_position(plan: Plan, wired: dict[str, Tensor]) -> list[Member]:
     return [replace(member, images=(f"image{place}", *member.images)) for place, member in enumerate(plan.cast)]
 
 
-def with_images(store: Store, plan: Plan, wired: dict[str, Tensor]) -> tuple[Plan, dict[str, str]]:
+def with_images(
+    store: Store, plan: Plan, wired: dict[str, Tensor], path_of: Callable[[str], Path]
+) -> tuple[Plan, dict[str, str]]:
     """The plan with each wired batch in its members' images, and the key of every image that it names."""
     cast = _cast_by_position(plan, wired)
     keys: dict[str, str] = {}
@@ -55,5 +58,5 @@ def with_images(store: Store, plan: Plan, wired: dict[str, Tensor]) -> tuple[Pla
         if name not in keys:
             if SOCKET.fullmatch(name):
                 raise FilmWeaverError(f"The script names {name}, but nothing is wired to it. Wire an image.")
-            keys[name] = store.put_image(open_picture(input_file(name)))
+            keys[name] = store.put_image(open_picture(path_of(name)))
     return replace(plan, cast=tuple(cast)), keys

@@ -9,7 +9,8 @@ from server import PromptServer
 
 from fw_core.errors import FilmWeaverError, LineError
 from fw_core.film.caches import Mode
-from fw_core.film.film import KeyedShot, Keyframe
+from fw_core.film.film import KeyedShot
+from fw_core.film.references import Keyframe
 from fw_core.script.card import Card
 from fw_core.script.formats.reading import SCRIPT_NAME
 from fw_core.script.plan import Beat, PlannedShot

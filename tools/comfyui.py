@@ -19,6 +19,7 @@ from samples.queue_workflow import call, queue, wait
 from tools.paths import PACK, find_chromium
 
 PACK_NAME = "ComfyUI-FilmWeaver"
+WAITING_PACK = PACK / "tools" / "waiting_pack"
 _START_SECONDS = 300
 
 
@@ -44,12 +45,13 @@ class Server:
     """A ComfyUI process on loopback and the CPU, with its own folders under `base`. It runs inside a `with` block.
 
     The workflows' models are there as empty files, which is enough for a workflow to load and to pass validation.
+    With `output`, that is its output folder, which it may share with others.
     """
 
-    def __init__(self, comfyui: Path, base: Path, *other_packs: Path) -> None:
+    def __init__(self, comfyui: Path, base: Path, *other_packs: Path, output: Path | None = None) -> None:
         self._comfyui = comfyui
         self.base = base
-        self.output = base / "output"
+        self.output = output or base / "output"
         self.input = base / "input"
         self.models = base / "models"
         for link in model_links():
@@ -66,6 +68,7 @@ class Server:
         self.url = f"http://127.0.0.1:{port}"
         command = [sys.executable, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
         command += ["--base-directory", str(self.base), "--database-url", "sqlite:///:memory:", "--disable-api-nodes"]
+        command += ["--output-directory", str(self.output)]
         log = self.base / "server.log"
         with log.open("ab") as file:
             self.process = subprocess.Popen(command, cwd=self._comfyui, stdout=file, stderr=subprocess.STDOUT)
@@ -97,9 +100,15 @@ class Server:
         """Queues an API prompt, waits for it, and gives each FilmWeaver node's report by node id."""
         return wait(self.url, queue(self.url, prompt))
 
+    def chunk_log(self, event: str) -> list[str]:
+        """The keys of the chunks that the waiting pack's model has `started` or `ended` here."""
+        log = self.base / "chunks.log"
+        lines = log.read_text().splitlines() if log.exists() else []
+        return [line.split()[1] for line in lines if line.startswith(event)]
+
     def saved(self, file: dict[str, str]) -> Path:
         """The path of a file that a node's report names."""
-        return self.base / file["type"] / file["subfolder"] / file["filename"]
+        return self.output / file["subfolder"] / file["filename"]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from torch import Tensor
 from benchmarks.speed import host
 from benchmarks.speed.rows import now
 from fw_core.sampling.backbone import OnStep
+from fw_core.weave.backbone import Start
 from fw_core.weave.checkpoint import Architecture
 from fw_core.weave.denoiser import Denoiser, Text
 from fw_core.weave.hunyuan import defaults
@@ -96,7 +97,7 @@ def on_host(size: Size, model: Any, attention: Attention) -> Run:
 
     def run(steps: int, on_step: OnStep) -> object:
         sampler = host.pack("weave_driver").WeaveSampler(shared_sampler(model, steps), "", defaults.GUIDANCE)
-        return sampler(size.denoiser(attention), size.latents(CHUNK_LATENTS), size.text(), 0, on_step)
+        return sampler(size.denoiser(attention), Start(size.latents(CHUNK_LATENTS)), size.text(), 0, on_step)
 
     return run
 

@@ -19,7 +19,8 @@ from fw_core.film.film import Film, KeyedShot
 from fw_core.film.shot import Chunk, Format, Shot
 from fw_core.media import video
 from fw_core.retrieval.clip import load_clip
-from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.embeddings import Embeddings
+from fw_core.retrieval.ranking import retrieve
 from fw_core.sampling.backbone import Model
 from fw_core.script.formats.reading import read_script
 from fw_core.script.production import Production

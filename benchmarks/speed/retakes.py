@@ -14,7 +14,7 @@ from fw_core.film.film import Film
 from fw_core.film.footage import Still
 from fw_core.film.shot import Shot
 from fw_core.retrieval.clip import load_clip
-from fw_core.retrieval.ranking import Embeddings
+from fw_core.retrieval.embeddings import Embeddings
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request

@@ -11,6 +11,7 @@ from benchmarks.speed import host
 from benchmarks.speed.hunyuan import Run, Size, chunk_seconds, on_host, shared_sampler, stock_loaded
 from benchmarks.speed.rows import compare, state
 from fw_core.sampling.backbone import OnStep
+from fw_core.weave.backbone import Start
 from fw_core.weave.hunyuan import defaults
 from fw_core.weave.hunyuan.diffusers_driver import DiffusersDriver, build_transformer
 from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
@@ -91,7 +92,7 @@ def in_diffusers(size: Size) -> tuple[float, float, float]:
 
     def ours(attention: Attention) -> Run:
         return lambda steps, on_step: DiffusersSampler(lambda: driver, "", steps, defaults.SHIFT)(
-            size.denoiser(attention), size.latents(CHUNK_LATENTS), text, 0, on_step
+            size.denoiser(attention), Start(size.latents(CHUNK_LATENTS)), text, 0, on_step
         )
 
     tensors = {

@@ -16,7 +16,7 @@ from fw_core.curation.stages import SIMILARITY, STAGES
 from fw_core.errors import FilmWeaverError
 from fw_core.weave.hunyuan.defaults import BASE
 
-_CLI_EXTRA = "accelerate av blake3 diffusers einops pydantic pydantic_core scipy transformers yaml".split()
+_CLI_EXTRA = "accelerate aiohttp av blake3 diffusers einops pydantic pydantic_core scipy transformers yaml".split()
 _NO_MEMORY = re.compile("out of memory|can.t allocate memory|not enough memory")  # as torch words it
 
 
@@ -55,6 +55,12 @@ def _parser() -> ArgumentParser:
         add("--base", default=BASE, help="the diffusers HunyuanVideo repository or folder that a full-size model needs")
         add("--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="default: the model's")
         add("--no-drift-correction", action="store_true", help="leave colours as the model gave them")
+        add("--workflow", type=Path, metavar="API.json", help="run on ComfyUI, with the models of this API workflow")
+        add("--server", action="append", metavar="URL", help="a running ComfyUI; repeatable (default: this machine's)")
+    render.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a running Dask scheduler (default: one in this process)"
+    )
+    render.add_argument("--finish", action="store_true", help="turn on the workflow's FW Finish Film")
     render.add_argument("--stop-after", type=int, default=0, metavar="N", help="render only as far as this shot")
     render.add_argument("--format", default="mp4", choices=("mp4", "webm", "prores"), help="default: mp4")
     render.add_argument("--timeline", action="store_true", help="also write a clip for each shot, an OTIO and an EDL")

@@ -12,12 +12,13 @@ from PIL import Image
 from fw_core.cli.bar import bar
 from fw_core.errors import FilmWeaverError
 from fw_core.film.cast import Subject
-from fw_core.film.film import Keyframe
 from fw_core.film.prompt import checked_prompt
+from fw_core.film.references import Keyframe
 from fw_core.media.masks import cut_out
 from fw_core.media.pictures import open_picture
 from fw_core.retrieval.clip import DEFAULT_CLIP, load_clip
-from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.embeddings import Embeddings
+from fw_core.retrieval.ranking import retrieve
 from fw_core.store.digest import digest
 from fw_core.store.files import atomic, safe_name
 from fw_core.store.store import Store

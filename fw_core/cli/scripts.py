@@ -18,11 +18,27 @@ from fw_core.script.plan import Defaults, Plan
 from fw_core.script.production import Production
 from fw_core.store.store import Store
 from fw_core.weave.checkpoint import Checkpoint
+from fw_core.weave.hunyuan.defaults import BASE
+
+_ONLY_REMOTE = ("server", "scheduler", "finish")
+_ONLY_LOCAL = ("model", "size", "no_drift_correction", "clip")
+
+
+def is_remote(arguments: Namespace) -> bool:
+    """Whether the script runs on ComfyUI. An option that belongs to the other way of running is an error."""
+    misplaced = [name for name in (_ONLY_LOCAL if arguments.workflow else _ONLY_REMOTE) if getattr(arguments, name, 0)]
+    if arguments.workflow and arguments.base != BASE:
+        misplaced.append("base")
+    if misplaced:
+        advice = "does nothing with --workflow. Set it there" if arguments.workflow else "needs --workflow. Add that"
+        raise FilmWeaverError(f"--{misplaced[0].replace('_', '-')} {advice}.")
+    return bool(arguments.workflow)
 
 
 def films(arguments: Namespace) -> dict[int, Plan]:
     """The films to work on, by their numbers in the script, or by 0 if it holds only one."""
-    plans = open_script(arguments.script, Defaults(arguments.seconds, arguments.seed))
+    cast = None if arguments.workflow else ()  # a workflow may wire any member
+    plans = open_script(arguments.script, Defaults(arguments.seconds, arguments.seed, cast))
     if arguments.film is not None:
         chosen = chosen_film(plans, arguments.film)
         return {arguments.film if len(plans) > 1 else 0: chosen}

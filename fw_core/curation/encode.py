@@ -14,13 +14,14 @@ from safetensors.torch import save_file
 from fw_core.curation.manifests import Part, Scenes, Split, VideoFolder
 from fw_core.curation.questions import caption_problem, expanded
 from fw_core.errors import FilmWeaverError
-from fw_core.film.film import Keyframe
+from fw_core.film.references import Keyframe
 from fw_core.media import video, video_file
 from fw_core.media.pictures import Picture, cover, to_floats
 from fw_core.progress import Progress, reported
 from fw_core.retrieval import keyframes
 from fw_core.retrieval.clip import Clip
-from fw_core.retrieval.ranking import Embeddings, retrieve
+from fw_core.retrieval.embeddings import Embeddings
+from fw_core.retrieval.ranking import retrieve
 from fw_core.store.dataset import Encoded, Example, example_path
 from fw_core.store.digest import digest
 from fw_core.store.files import atomic

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fw_core.demo import vocabulary
 from fw_core.demo.codec import CELLS, CHANNELS, DemoCodec
-from fw_core.film.caches import Reference
+from fw_core.film.references import Reference
 from fw_core.film.shot import Format
 from fw_core.media.masks import mask_by_colour, on_ground, plain_ground
 from fw_core.media.pictures import Picture

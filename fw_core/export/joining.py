@@ -14,23 +14,14 @@ from fw_core.export.soundtrack import recording_under, soundtrack
 from fw_core.film.shot import Format, Shot, Span
 from fw_core.media import sound, video
 from fw_core.media.pictures import MAX_SIDE, Picture, contain
+from fw_core.media.rates import MAX_FPS, typed_rate
 from fw_core.progress import Progress, part_of, reported, silent
 from fw_core.store.digest import digest
 from fw_core.store.files import atomic, remove_stale_drafts
 from fw_core.store.previews import preview_keys, segment_key
 from fw_core.store.store import Store
 
-MAX_FPS = 120
 _ASPECT_STEPS = 2.5  # for each doubling of the ratio, which parts 1:1, 4:3, 16:9 and 2.39:1
-_NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (15, 24, 30, 48, 60, 120)]
-
-
-def _typed_rate(fps: float) -> Fraction:
-    """The rate that a typed number means: 29.97 is how people write 30000/1001, and 23.98 is 24000/1001."""
-    for rate in _NTSC_RATES:
-        if abs(fps - rate) < 0.005:
-            return rate
-    return Fraction(fps).limit_denominator(1000)
 
 
 def _rough_aspect(video_format: Format) -> Fraction:
@@ -63,7 +54,7 @@ def film_format(shots: Sequence[Shot], width: int = 0, height: int = 0, fps: flo
     scale = width / largest.width or height / largest.height or 1
     width = width or max(round(largest.width * scale), 1)
     height = height or max(round(largest.height * scale), 1)
-    rate = _typed_rate(fps) or _most_common(shots, lambda video_format: video_format.fps)
+    rate = typed_rate(fps) or _most_common(shots, lambda video_format: video_format.fps)
     return Format(width, height, rate).with_even_sides()
 
 

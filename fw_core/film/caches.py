@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import zip_longest
 
-from fw_core.film.cast import Cast, Subject
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.cast import Cast
+from fw_core.film.film import Film
 from fw_core.film.footage import Footage, Still
 from fw_core.film.keys import NOT_IN_KEY
+from fw_core.film.references import Reference
 from fw_core.film.shot import Shot
 
 
@@ -27,18 +28,6 @@ class Mode(IntEnum):
     @property
     def label(self) -> str:
         return f"mode {self.value} ({self.name.lower().replace('_', ' ')})"
-
-
-@dataclass(frozen=True)
-class Reference(Keyframe):
-    """A whole picture with its meaning: whose it is, if that is known, and perhaps the key of their mask."""
-
-    subject: Subject | None = None
-    mask: str | None = None
-
-    @classmethod
-    def of(cls, keyframe: Keyframe, subject: Subject | None = None, mask: str | None = None) -> "Reference":
-        return cls(keyframe.image, keyframe.shot, keyframe.frame, subject, mask)
 
 
 @dataclass(frozen=True)

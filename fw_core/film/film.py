@@ -1,20 +1,11 @@
 """The values that travel on edges. Each is frozen and small: keys into the store, and a few numbers."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.cast import Kind
-from fw_core.film.keys import NOT_IN_KEY
+from fw_core.film.references import Keyframe
 from fw_core.film.shot import Shot
-
-
-@dataclass(frozen=True)
-class Keyframe:
-    """A stored picture. One from a film knows its shot's number, from 1, and its frame there, from 0."""
-
-    image: str
-    shot: int | None = field(default=None, metadata=NOT_IN_KEY)
-    frame: int | None = field(default=None, metadata=NOT_IN_KEY)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ def _with_prompts(shot: Shot, earlier: Shot) -> Shot:
     return replace(shot, chunks=chunks)
 
 
-def _in_place_of(keyed: KeyedShot, earlier: KeyedShot) -> KeyedShot:
+def in_place_of(keyed: KeyedShot, earlier: KeyedShot) -> KeyedShot:
+    """The shot with the cast, scene break and prompt of the one that it stands for."""
     roles = earlier.roles
     if roles:
         moved = (_role_in(keyed.shot, role, earlier.shot) for role in roles)
@@ -38,6 +39,6 @@ def with_shot(film: Film, keyed: KeyedShot, number: int = 0) -> Film:
     It keeps the cast, scene break and prompt of the shot that it replaces, or the cast of one that it extends.
     """
     if number:
-        return film.replaced(number, _in_place_of(keyed, film.shot(number)))
+        return film.replaced(number, in_place_of(keyed, film.shot(number)))
     extended = next((earlier for earlier in film.shots if _extends(keyed.shot, earlier.shot)), None)
-    return film.appended(replace(_in_place_of(keyed, extended), new_scene=False) if extended else keyed)
+    return film.appended(replace(in_place_of(keyed, extended), new_scene=False) if extended else keyed)

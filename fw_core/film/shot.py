@@ -1,11 +1,16 @@
 """A shot, and the chunks that it is made of. Each value is frozen and small: keys into the store, and a few numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import accumulate, pairwise
 from typing import Annotated
 
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
+
+from fw_core.film.guides import Guide
+from fw_core.film.prompt import Prompt
+from fw_core.film.references import Reference
 
 _MAX_START_SECONDS = 10**7
 
@@ -46,6 +51,17 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """What a chunk was sampled from, besides its past, so that it can be refined later. `model` is that one's name."""
+
+    prompt: Prompt
+    seed: int = 0
+    references: tuple[Reference, ...] = ()
+    guides: tuple[Guide, ...] = ()
+    model: str = ""
+
+
+@dataclass(frozen=True)
 class Chunk:
     """Keys of a stored clip, its sound, its latents and the images in its Shot Cache.
 
@@ -53,6 +69,8 @@ class Chunk:
     With an `excerpt`, nothing is stored under `clip`. It still stands for these pictures, and no others, in any key.
     `dropped` frames at the end of the clip are not used.
     `speaker` describes the one member who speaks in it, if one does.
+    A start image is a chunk of one frame, and `still` is the key of that image at its own size.
+    A chunk from format 1 has no `inputs` and no `still`.
     """
 
     clip: str
@@ -65,6 +83,13 @@ class Chunk:
     excerpt: Excerpt | None = None
     dropped: int = 0
     speaker: str | None = None
+    inputs: Inputs | None = None
+    still: str | None = None
+
+    @property
+    def is_footage(self) -> bool:
+        """Whether it is the user's own video. Footage that stands for a sampled shot has that shot's prompt."""
+        return not (self.inputs or self.still) and (self.excerpt is not None or self.prompt is None)
 
     @property
     def file(self) -> str:
@@ -95,6 +120,17 @@ class Shot:
     def stored_frames(self) -> int:
         """All the chunks' frames, with the surplus past the out-point."""
         return sum(chunk.frames for chunk in self.chunks)
+
+    @property
+    def spans(self) -> list[range]:
+        """The frames of the shot that each chunk holds."""
+        bounds = accumulate((chunk.frames for chunk in self.chunks), initial=0)
+        return [range(start, stop) for start, stop in pairwise(bounds)]
+
+    def as_far_as(self, stop: int) -> "Shot":
+        """The shot's stored frames up to `stop`, with no chunk that starts later."""
+        chunks = tuple(chunk for chunk, span in zip(self.chunks, self.spans, strict=True) if span.start < stop)
+        return replace(self, chunks=chunks, frames=min(stop, self.stored_frames))
 
     @property
     def has_audio(self) -> bool:

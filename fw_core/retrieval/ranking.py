@@ -4,29 +4,23 @@ Scores are cosine similarities, and every margin here is a difference between tw
 set, a plain match stands about 0.08 above the other frames.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Reference, ShotCache
-from fw_core.film.film import Keyframe
+from fw_core.film.caches import ShotCache
 from fw_core.film.prompt import checked_prompt
-from fw_core.progress import Progress, reported, silent
-from fw_core.retrieval.clip import MULTILINGUAL_CLIP, Clip
+from fw_core.film.references import Keyframe, Reference
+from fw_core.retrieval.embeddings import Embeddings
 from fw_core.retrieval.language import is_english
 from fw_core.retrieval.mentions import Mention, mentions
 from fw_core.retrieval.queries import queries
 from fw_core.retrieval.subjects import referents
-from fw_core.store.digest import digest
-from fw_core.store.store import Store
 
 STRATEGIES = ("coverage", "top_k")
-_NEUTRAL_TEXT = "a photo"
-_BATCH_SIZE = 8  # for one picture, CLIP spends much of its time reading its weights
 
 # How far a frame scores above its score for the neutral text.
 _UNRELATED = -0.03
@@ -41,15 +35,6 @@ _TIE = 0.01
 AS_GOOD = 0.025  # two views of one subject differ by up to this
 _RUNNER_UP = 0.04
 NEAR_COPY = 0.9  # the cosine between two frames above which StoryMem keeps only one
-
-_CANNOT_READ = (
-    "The prompt is not in English, which is all that this CLIP model reads, so keyframes cannot be matched to it. "
-    f"Write it in English, or choose the CLIP model {MULTILINGUAL_CLIP}."
-)
-_PICTURES_ONLY = (
-    "The prompt is not in English, so it was matched to the pictures alone and not to earlier prompts. Check that its "
-    "keyframes show the right people."
-)
 
 
 @dataclass(frozen=True)
@@ -71,53 +56,6 @@ class Retrieval:
     @property
     def cache(self) -> ShotCache:
         return ShotCache(retrieved=tuple(Reference.of(pick.keyframe) for pick in self.picks))
-
-
-_IN_MEMORY: WeakKeyDictionary[Clip, dict[tuple[str, str], Tensor]] = WeakKeyDictionary()
-
-
-class Embeddings:
-    """CLIP's embeddings [N, D] of pictures and texts. Each is made once, then kept in the store and in memory."""
-
-    def __init__(self, store: Store, clip: Clip, progress: Progress = silent) -> None:
-        self._store = store
-        self._clip = clip
-        self._progress = progress
-        self._known = _IN_MEMORY.setdefault(clip, {})
-
-    def _cached(self, kind: str, items: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
-        keys = {item: digest(kind, self._clip.identity, item) for item in items if (kind, item) not in self._known}
-        for item, key in keys.items():
-            if found := self._store.reuse(key):
-                self._known[kind, item] = found["value"]
-        new = [item for item in keys if (kind, item) not in self._known]
-        batches = [new[start : start + _BATCH_SIZE] for start in range(0, len(new), _BATCH_SIZE)]
-        for batch in reported(batches, len(batches), self._progress) if new else ():
-            for item, embedding in zip(batch, embed(batch), strict=True):
-                self._known[kind, item] = self._store.put(keys[item], {"value": embedding[None]})["value"]
-        return torch.cat([self._known[kind, item] for item in items])
-
-    def pictures(self, keyframes: Sequence[Keyframe]) -> Tensor:
-        images = [keyframe.image for keyframe in keyframes]
-        return self._cached("picture", images, lambda batch: self._clip.embed_pictures(*map(self._store.image, batch)))
-
-    def texts(self, texts: Sequence[str]) -> Tensor:
-        return self._cached("text", texts, lambda batch: torch.cat([self._clip.embed_text(text) for text in batch]))
-
-    def scores(self, texts: Sequence[str], pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """The similarities [texts, pictures], and those [pictures] for a neutral text."""
-        scores = self.texts([_NEUTRAL_TEXT, *texts]) @ pictures.T
-        return scores[1:], scores[0]
-
-    def can_read(self, text: str) -> bool:
-        """Whether the model knows the text's language. If not, its scores for the text are noise."""
-        return self._clip.multilingual or is_english(text)
-
-    def language_notice(self, text: str) -> str | None:
-        """What to tell someone who searches by this text, unless it is in English."""
-        if is_english(text):
-            return None
-        return _PICTURES_ONLY if self._clip.multilingual else _CANNOT_READ
 
 
 def top_k(scores: Tensor, k: int) -> list[int]:

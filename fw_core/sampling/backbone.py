@@ -52,6 +52,7 @@ class Description:
     `codec` is a digest of the VAE: backbones that share it can extend each other's shots.
     `trained_frames` are the lengths that its clips may be sized to. With none, every chunk is whole.
     `blurred_tail` is how many frames at the end of a clip are dropped before it is continued.
+    `strength` is the noise level from which it refines a draft. With a `draft_size`, it takes drafts of no other size.
     """
 
     name: str
@@ -67,6 +68,8 @@ class Description:
     features: frozenset[Feature] = frozenset()
     trained_frames: range | None = None
     blurred_tail: int = 0
+    strength: float = 0.6  # on H3, users found 0.45 soft, and that 0.75 redraws faces
+    draft_size: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         for name, size in (("width", self.format.width), ("height", self.format.height)):
@@ -113,9 +116,10 @@ class Backbone(Protocol):
         """What the user should know about sampling this prompt."""
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        """The chunk's latents: `video`, and `sound` if it has any."""
+        """The chunk's latents: `video`, and `sound` if it has any. If the job has a `draft`, they start from that."""
 
-    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded: ...
+    def decode(self, job: ChunkJob, latents: Tensors) -> Decoded:
+        """The chunk's pictures and sound. A job with a `draft` needs no sound, as it keeps the draft's."""
 
 
 @dataclass(frozen=True)

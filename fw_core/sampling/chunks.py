@@ -8,12 +8,13 @@ from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Chunk, Shot
 from fw_core.media import sound, video
 from fw_core.media.pictures import from_floats
-from fw_core.sampling.backbone import Backbone, OnStep
+from fw_core.sampling.backbone import Backbone, Model, OnStep
 from fw_core.sampling.correction import Correction
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.request import Request
 from fw_core.store.digest import digest
 from fw_core.store.paces import record_pace
+from fw_core.store.recordings import store_sound_of
 from fw_core.store.store import Store, Tensors, look_key, media_of
 
 
@@ -39,7 +40,7 @@ def store_decoded(
 
 
 def next_chunk(
-    backbone: Backbone,
+    model: Model,
     store: Store,
     request: Request,
     shot: Shot,
@@ -47,28 +48,36 @@ def next_chunk(
     on_step: OnStep,
     upcoming: tuple[Request, ...],
 ) -> tuple[Chunk, bool]:
-    """The chunk of `frames` that follows all that `shot` has stored, and whether its latents were in the store."""
+    """The chunk of `frames` that follows all that `shot` has stored, and whether its latents were in the store.
+
+    A refined chunk has its draft's sound.
+    """
+    backbone = model.backbone
     job = ChunkJob(store, request, shot, frames, backbone.description.reference_form, upcoming)
     key = job.request.key
     found = store.reuse(key)
     began = monotonic()
     latents = found or store.put(key, backbone.sample(job, on_step))
 
-    correction = Correction(store, shot, request.text, request.correct_drift, request.hold_look)
+    correction = Correction(store, shot, request.text, request.correct_drift, request.hold_look, job.draft)
     clip = digest("clip", key, latents, correction.identity)
     speakers = {line.speaker for line in Prompt.of(request.prompt).lines}
+    sound_key = clip if backbone.description.sound else None
+    if request.draft:
+        sound_key = store_sound_of(store, request.draft, job.new_frames, shot.format.fps)
     chunk = Chunk(
         clip,
         frames,
-        sound=clip if backbone.description.sound else None,
+        sound=sound_key,
         latents=key,
         prompt=request.text,
         references=tuple(keyframe.image for keyframe in request.references),
         speaker=speakers.pop().description if len(speakers) == 1 else None,
+        inputs=job.request.as_inputs(model.name),
     )
     if not store.holds(chunk) or (correction.applies and not store.is_intact("tensors", look_key(clip))):
         store_decoded(backbone, store, job, latents, correction, clip)
-    if found is None:
+    if found is None and not job.draft:
         record_pace(store, request.model, frames, monotonic() - began)
     for entry in media_of(chunk):
         store.mark_used(*entry)

@@ -9,7 +9,9 @@ from torch import Tensor
 from fw_core.film.prompt import SETTLING_SECONDS
 from fw_core.film.shot import Shot
 from fw_core.media.colour_maps import sketch_of
+from fw_core.media.pictures import to_floats
 from fw_core.sampling import drift, holding
+from fw_core.sampling.draft import Draft
 from fw_core.sampling.holding import ColourAnchor
 from fw_core.sampling.past import Past
 from fw_core.store.store import Store, Tensors, look_key
@@ -33,9 +35,12 @@ def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
 
 
 class Correction:
-    """The colour correction of the next chunk of `shot`."""
+    """The colour correction of the next chunk of `shot`. With a `draft`, each frame takes the colours of that."""
 
-    def __init__(self, store: Store, shot: Shot, prompt: str, correct_drift: bool, hold_look: bool) -> None:
+    def __init__(
+        self, store: Store, shot: Shot, prompt: str, correct_drift: bool, hold_look: bool, draft: Draft | None = None
+    ) -> None:
+        self._draft = draft
         self._store = store
         self._shot = shot
         self._correct_drift = correct_drift
@@ -44,13 +49,13 @@ class Correction:
 
     @property
     def applies(self) -> bool:
-        """Whether there is anything to do. There never is for a shot's first chunk."""
-        return bool(self._shot.chunks and (self._correct_drift or self._anchor))
+        """Whether there is anything to do. A shot's first chunk has nothing to go by but a draft."""
+        return bool((self._shot.chunks or self._draft) and (self._correct_drift or self._anchor))
 
     @property
     def identity(self) -> object:
         """All that decides the corrected pictures, besides the chunk's latents and the clip before it."""
-        version = drift.VERSION if self._correct_drift and self._shot.chunks else None
+        version = drift.VERSION if self._correct_drift and self.applies else None
         if self._anchor:
             return [version, holding.VERSION, asdict(self._anchor)]
         return version
@@ -58,7 +63,12 @@ class Correction:
     def apply(self, frames: Tensor, overlap: Tensor | None) -> Tensors:
         """Corrects the frames in place. Gives whether their latents have `strayed`, and a held chunk's anchor."""
         as_decoded = sketch_of(frames[-1]).clone()
-        if self._correct_drift and overlap is not None and len(overlap):
+        if self._correct_drift and self._draft:
+            first = self._shot.stored_frames
+            drafts = self._draft.pictures(range(first, first + len(frames)), self._shot.format)
+            for frame, draft in zip(frames, drafts, strict=True):
+                drift.match_tone(frame, to_floats([draft])[0])
+        elif self._correct_drift and overlap is not None and len(overlap):
             past = Past(self._store, self._shot)
             count = min(len(overlap), past.frames, drift.MAX_COMPARED_FRAMES)
             drift.remove_join_error(frames, overlap[-count:].float().cpu().clamp(0, 1), past.pictures(count))

@@ -2,6 +2,7 @@
 
 A model that continues a shot draws the shot's last frames again. Where they differ from the stored ones, the model is
 known to be wrong, whatever the scene does next. Nothing else is corrected, since anything else might be meant.
+A refined frame has a better witness: the same frame of its draft.
 """
 
 from itertools import accumulate, pairwise
@@ -39,12 +40,18 @@ def _robust_weights(errors: Tensor) -> Tensor:
     return 1 / (1 + (sizes / (2 * sizes.median() + _GRAIN)).square()).square()
 
 
-def _measured_change(terms: Tensor, wanted: Tensor) -> Tensor | None:
-    """The change of map that moves cells [N, 7] by `wanted` [N, 3], or None if no map explains an error."""
+def _robust_change(terms: Tensor, wanted: Tensor) -> Tensor:
+    """The change of map that moves most of the cells [N, 7] by `wanted` [N, 3]."""
     weights = torch.ones(len(terms))
     for _ in range(_ITERATIONS):
         change = fitted_change(terms, wanted, weights, _STIFFNESS * len(terms))
         weights = _robust_weights(wanted - terms @ change)
+    return change
+
+
+def _measured_change(terms: Tensor, wanted: Tensor) -> Tensor | None:
+    """The change of map that moves cells [N, 7] by `wanted` [N, 3], or None if no map explains an error."""
+    change = _robust_change(terms, wanted)
     size = float((terms @ change).abs().mean())
     mismatch = float((wanted - terms @ change).abs().mean(1).median())
     return change if size > max(_MIN_ERROR, mismatch) and mismatch < _MAX_MISMATCH else None
@@ -90,3 +97,11 @@ def remove_join_error(frames: Tensor, repeated: Tensor, stored: Tensor) -> None:
         colour_map = UNCHANGED + change
         for frame in frames:
             apply_map(frame, colour_map)
+
+
+def match_tone(frame: Tensor, draft: Tensor) -> None:
+    """Gives a refined frame its draft's colours, in place. Both are [H, W, 3] in 0..1, and of one size."""
+    (cells,) = _cells(frame[None])
+    (draft_cells,) = _cells(draft[None])
+    change = _robust_change(cells, (draft_cells - cells) @ UNCHANGED)
+    apply_map(frame, UNCHANGED + change)

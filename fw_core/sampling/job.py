@@ -10,9 +10,10 @@ from torch import Tensor
 from fw_core.film.guides import PictureGuide, SoundGuide
 from fw_core.film.prompt import Prompt
 from fw_core.film.shot import Shot
-from fw_core.media.pictures import Picture, cover
+from fw_core.media.pictures import Picture, cover, to_floats
 from fw_core.media.sound import as_waveform, samples_in
 from fw_core.media.video import SAMPLE_RATE
+from fw_core.sampling.draft import Draft
 from fw_core.sampling.past import Past
 from fw_core.sampling.reference_forms import WholeFrames
 from fw_core.sampling.request import Request
@@ -43,7 +44,10 @@ class ChunkJob:
         self.frames = frames
         self.past = Past(store, shot) if shot.chunks else None
         self.past_frames = shot.stored_frames
-        self.rng = generator("noise", request.seed, len(shot.chunks))
+        self.new_frames = range(self.past_frames, self.past_frames + frames)
+        self.draft = Draft(store, self.request.draft) if self.request.draft else None
+        # A draft holds a trace of its own noise, which the same noise again would burn in.
+        self.rng = generator("refining noise" if self.draft else "noise", request.seed, len(shot.chunks))
         self._store = store
         self._shot = shot
         self._form = form
@@ -102,6 +106,18 @@ class ChunkJob:
             if waveform.shape[1] >= samples_in(1, fps):
                 found.append((frame - first, waveform))
         return found
+
+    def starting_pictures(self, overlap: int, length: int) -> Tensor:
+        """The clip [length, H, W, 3] that refining starts from: `overlap` finished frames, and then the draft's."""
+        assert self.draft is not None
+        new = range(self.past_frames, self.past_frames + length - overlap)
+        past = self.past.last_pictures(overlap) if self.past and overlap else []
+        return to_floats(past + self.draft.pictures(new, self._shot.format))
+
+    def draft_sound(self, overlap: int, length: int) -> Tensor | None:
+        """The draft's sound [2, samples] under a clip of `length` frames, or None if there is none."""
+        first = self.past_frames - overlap
+        return self.draft.sound(range(first, first + length)) if self.draft else None
 
     def encoded(self, encode: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
         """Encodes pixels with `encode`, unless the store has them from this codec already."""

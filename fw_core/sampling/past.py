@@ -6,7 +6,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from fw_core.film.shot import Shot
-from fw_core.media.pictures import to_floats
+from fw_core.media.pictures import Picture, to_floats
 from fw_core.media.sound import as_waveform, samples_in
 from fw_core.store.store import Store, Tensors
 
@@ -19,9 +19,12 @@ class Past:
         self._shot = replace(shot, frames=shot.stored_frames)
         self.frames = self._shot.frames
 
+    def last_pictures(self, count: int) -> list[Picture]:
+        return list(self._store.frames(self._shot, self.frames - count))
+
     def pictures(self, count: int) -> Tensor:
         """The last `count` frames, [count, H, W, 3] in 0..1."""
-        return to_floats(list(self._store.frames(self._shot, self.frames - count)))
+        return to_floats(self.last_pictures(count))
 
     def first_picture(self) -> Tensor:
         """The shot's first frame, [1, H, W, 3] in 0..1."""

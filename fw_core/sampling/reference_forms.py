@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from fw_core.film.caches import Reference
 from fw_core.film.cast import Subject
 from fw_core.film.prompt import Prompt
+from fw_core.film.references import Reference
 from fw_core.film.shot import Format
 from fw_core.media.masks import BLACK, WHITE, Colour, cut_out, on_ground
 from fw_core.media.pictures import Picture, contain

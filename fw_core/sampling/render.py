@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import torch
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Mode, Reference, TemporalCache
-from fw_core.film.film import Keyframe
+from fw_core.film.caches import Mode, TemporalCache
 from fw_core.film.footage import MAX_SECONDS
 from fw_core.film.prompt import Prompt
+from fw_core.film.references import Keyframe, Reference
 from fw_core.film.shot import Shot
 from fw_core.progress import Progress, silent
 from fw_core.sampling.backbone import Backbone, Description, Model, OnStep
@@ -151,7 +151,7 @@ def render(
         steps = index * description.steps
         progress(steps, total_steps)
         chunk_requests.append(one.request.for_chunk(shot, one.frames))
-        chunk, was_stored = next_chunk(backbone, store, one.request, shot, one.frames, on_step, upcoming)
+        chunk, was_stored = next_chunk(model, store, one.request, shot, one.frames, on_step, upcoming)
         chunk = replace(chunk, frames=one.kept, dropped=one.frames - one.kept)
         reused += was_stored
         shot = replace(shot, chunks=(*shot.chunks, chunk))

@@ -5,9 +5,10 @@ from dataclasses import replace
 import torch
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Reference, ShotCache
+from fw_core.film.caches import ShotCache
 from fw_core.film.film import KeyedShot
 from fw_core.film.footage import Still
+from fw_core.film.references import Reference
 from fw_core.film.shot import Chunk, Shot
 from fw_core.sampling.backbone import Backbone
 from fw_core.sampling.chunks import store_decoded

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any
 
-from fw_core.film.caches import Reference, ShotCache, TemporalCache
+from pydantic import TypeAdapter
+
+from fw_core.film.caches import ShotCache, TemporalCache
 from fw_core.film.guides import Guide, PictureGuide
 from fw_core.film.keys import key_fields
 from fw_core.film.prompt import Prompt
-from fw_core.film.shot import Shot
+from fw_core.film.references import Reference
+from fw_core.film.shot import Inputs, Shot
 from fw_core.store.digest import digest
 
 
@@ -17,12 +21,18 @@ def _called(words: str) -> dict[str, str]:
     return {"called": words}
 
 
+@cache
+def _inputs_reader() -> TypeAdapter[Inputs]:
+    return TypeAdapter(Inputs)
+
+
 @dataclass(frozen=True)
 class Request:
     """New seconds of a shot. To give shots a new input, add a field with a default.
 
     With `end_on_chunk_boundary` another prompt follows, so the shot ends with a whole chunk, as near as it can.
     `model` and `correct_drift` are filled in by `Model.fitted`.
+    With a `draft`, its frames are refined in place of sampling from noise. `strength` is the noise that they are given.
     """
 
     prompt: str | Prompt = field(metadata=_called("the prompt"))
@@ -35,6 +45,8 @@ class Request:
     end_on_chunk_boundary: bool = field(default=False, metadata=_called("the length"))
     model: str = field(default="", metadata=_called("the model or its settings"))
     correct_drift: bool = field(default=True, metadata=_called("the model or its settings"))
+    draft: Shot | None = None
+    strength: float = 1.0
 
     @property
     def key(self) -> str:
@@ -48,6 +60,11 @@ class Request:
     @property
     def references(self) -> tuple[Reference, ...]:
         return self.shot_cache.in_order if self.shot_cache else ()
+
+    def as_inputs(self, model: str) -> Inputs:
+        """What a chunk keeps of its request. Like a key, it has no member's name and no place in a film."""
+        inputs = Inputs(Prompt.of(self.prompt), self.seed, self.references, self.guides, model)
+        return _inputs_reader().validate_python(key_fields(inputs))
 
     def for_chunk(self, shot: Shot, frames: int) -> "Request":
         """The request for one chunk of `frames`, which follows all that `shot` has stored.
@@ -67,6 +84,7 @@ class Request:
             seconds=seconds,
             guides=guides,
             temporal_cache=past,
+            draft=self.draft and self.draft.as_far_as(new.stop),
             end_on_chunk_boundary=False,
             hold_look=False,
             correct_drift=True,

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Reference
 from fw_core.film.cast import Subject
 from fw_core.film.prompt import Prompt
+from fw_core.film.references import Reference
 from fw_core.film.shot import Format
 from fw_core.media.pictures import Picture
 from fw_core.retrieval.language import is_english

@@ -6,13 +6,14 @@ from functools import cached_property
 from itertools import groupby, takewhile
 from pathlib import Path
 
-from fw_core.film.caches import Reference
 from fw_core.film.cast import Subject
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.film import Film
+from fw_core.film.references import Keyframe, Reference
 from fw_core.media.masks import plain_ground
 from fw_core.progress import Progress, silent
 from fw_core.retrieval.clip import Clip
-from fw_core.retrieval.ranking import AS_GOOD, FAIR_MATCH, Embeddings
+from fw_core.retrieval.embeddings import Embeddings
+from fw_core.retrieval.ranking import AS_GOOD, FAIR_MATCH
 from fw_core.store.store import Store
 from fw_core.vision.subjects import SubjectFinder
 

@@ -11,6 +11,20 @@ from fw_core.vision.faults import Fault
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """The part of a card that the command line shows. Its `notices` include the shot's faults."""
+
+    number: int
+    id: str
+    state: str
+    why: str
+    result: str
+    sampled: int
+    reused: int
+    notices: list[str]
+
+
+@dataclass(frozen=True)
 class Card:
     """How a shot came about. `slots` are each beat's, and `takes` has each stored take by its number.
 
@@ -28,6 +42,13 @@ class Card:
     takes: dict[int, Take] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        notices = [*self.notices, *map(str, self.faults)]
+        return Outcome(
+            self.number, self.planned.id, self.state, self.why, self.result, self.sampled, self.reused, notices
+        )
 
     @property
     def result(self) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fw_core.film.caches import Reference, ShotCache
+from fw_core.film.caches import ShotCache
 from fw_core.film.cast import KINDS, SETTING, CastMember, Portrait, Subject
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.film import Film
 from fw_core.film.prompt import Prompt
+from fw_core.film.references import Keyframe, Reference
 from fw_core.retrieval.queries import queries
 from fw_core.retrieval.ranking import AS_GOOD, NEAR_COPY, coverage, distinct, retrieve
 from fw_core.retrieval.subjects import shot_prompts

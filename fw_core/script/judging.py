@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from fw_core.film.film import Keyframe
+from fw_core.film.references import Keyframe
+from fw_core.retrieval.embeddings import Embeddings
 from fw_core.retrieval.queries import queries
-from fw_core.retrieval.ranking import AS_GOOD, Embeddings
+from fw_core.retrieval.ranking import AS_GOOD
 from fw_core.script.plan import PlannedShot
 from fw_core.store.store import Store
 from fw_core.store.takes import Take

@@ -10,8 +10,9 @@ from fw_core.sampling.chunking import planned_chunks
 from fw_core.sampling.render import as_sent
 from fw_core.sampling.request import Request
 from fw_core.script.production import Production
-from fw_core.script.resolving import bare_requests, waits_for
+from fw_core.script.resolving import bare_requests
 from fw_core.script.timing import first_sampled_frame
+from fw_core.script.waiting import waits_for
 from fw_core.script.walk import Step, surveyed
 from fw_core.store.paces import expected_seconds
 from fw_core.store.takes import Sent

@@ -6,12 +6,13 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from fw_core.film.caches import Mode, Reference, TemporalCache
-from fw_core.film.film import Film, Keyframe
+from fw_core.film.caches import Mode, TemporalCache
+from fw_core.film.film import Film
 from fw_core.film.footage import Still
 from fw_core.film.guides import Guide, PictureGuide, SoundGuide
 from fw_core.film.keys import key_fields
 from fw_core.film.prompt import Prompt
+from fw_core.film.references import Keyframe, Reference
 from fw_core.media.video import SAMPLE_RATE
 from fw_core.retrieval import keyframes
 from fw_core.sampling import drift, holding
@@ -132,52 +133,3 @@ def take_requests(production: Production, film: Film, number: int, caches: Seque
         seed = production.plan.seed_of(replace(shot, take=take))
         asked[take] = TakeRequest(tuple(fit(replace(request, seed=seed)) for request in requests))
     return asked
-
-
-def named_shots(production: Production, shot: PlannedShot) -> set[int]:
-    """The numbers of the shots that it pins, starts from or ends on."""
-    return {number for source in shot.sources if (number := production.number_of(source))}
-
-
-def _drawn_on_for_pictures(production: Production, number: int) -> set[int]:
-    shot = production.shots[number]
-    members = (member for beat in shot.beats for member in production.members(beat))
-    to_find = {member.subject.name for member in members if not member.portraits}
-    found = set()
-    in_scene = not shot.new_scene
-    for earlier in reversed(range(len(production.before.shots) + 1, number)):
-        other = production.shots[earlier]
-        if in_scene or (to_find and other.video) or any(to_find.intersection(beat.members) for beat in other.beats):
-            found.add(earlier)
-        in_scene = in_scene and not other.new_scene
-    return found - {production.number_of(source) for source in shot.exclude if source.frame is None}
-
-
-def _speakers(shot: PlannedShot) -> set[str]:
-    return {line.speaker.description for beat in shot.beats for line in beat.prompt.lines}
-
-
-def _drawn_on_for_voices(production: Production, number: int) -> set[int]:
-    shot = production.shots[number]
-    voiced = {one.subject.description for beat in shot.beats for one in production.members(beat) if one.voice}
-    to_hear = _speakers(shot) - voiced
-    return {earlier for earlier, other in production.shots.items() if earlier < number and to_hear & _speakers(other)}
-
-
-def may_draw_on(production: Production, number: int) -> set[int]:
-    """The numbers of the plan's earlier shots whose pictures or sound could change this shot's request."""
-    shot = production.shots[number]
-    if shot.video:
-        return set()
-    backbone = production.model_of(shot).backbone
-    awaited = named_shots(production, shot) & production.shots.keys()
-    if takes_keyframes(backbone, shot):
-        awaited |= _drawn_on_for_pictures(production, number)
-    if Feature.VOICES in backbone.description.features and _speakers(shot):
-        awaited |= _drawn_on_for_voices(production, number)
-    return awaited
-
-
-def waits_for(production: Production, number: int) -> set[int]:
-    """The numbers of the shots that must be made before this one is known. A locked take waits for none."""
-    return set() if production.shots[number].lock else may_draw_on(production, number)

@@ -8,6 +8,7 @@ from itertools import accumulate, chain, islice
 
 from fw_core.errors import FilmWeaverError, in_shot
 from fw_core.film.caches import TemporalCache
+from fw_core.film.film import KeyedShot
 from fw_core.progress import Progress, part_of, silent
 from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.sampling.backbone import OnStep
@@ -21,6 +22,7 @@ from fw_core.script.production import Production
 from fw_core.script.resolving import TakeRequest, bare_requests, takes_keyframes
 from fw_core.script.timing import first_sampled_frame
 from fw_core.script.validating import validate
+from fw_core.script.waiting import with_all_it_draws_on
 from fw_core.script.walk import Step, fewest_swaps, walk
 from fw_core.store.takes import Take, lock, put_take, take_to_lock
 from fw_core.vision.judge import OnFaults, judge, watcher
@@ -188,6 +190,13 @@ class _Run:
             progress(1, 1)
             yield self._card(step)
 
+    def last_shot(self) -> tuple[KeyedShot, Counter[int]]:
+        """Renders the shots with no card and no history. Gives the last, and the chunks that were sampled for each."""
+        *_, step = walk(self._production, self._order, self._make_take)
+        if not step.planned.video:
+            judge(self._production.store, step.keyed.shot)  # its measures are stored, for the card
+        return step.keyed, self._sampled
+
 
 def _may_need_clip(production: Production) -> bool:
     return any(
@@ -197,10 +206,10 @@ def _may_need_clip(production: Production) -> bool:
     )
 
 
-def run(production: Production, observer: Observer = _UNOBSERVED, until: int = 0) -> Iterator[Card]:
-    """Checks the whole production at once, and then renders a shot for each card that is taken.
+def prepare(production: Production, until: int = 0) -> range:
+    """Checks the whole production, fetches what it needs and secures its locks. Gives the numbers of the shots to make.
 
-    With several models, the cards may not come in the film's order. `until` is the last shot to render, or 0 for all.
+    `until` is the last of them, or 0 for all.
     """
     validate(production)
     first = len(production.before.shots) + 1
@@ -213,4 +222,20 @@ def run(production: Production, observer: Observer = _UNOBSERVED, until: int = 0
     if _may_need_finder(production):
         production.eyes.finder.fetch_models()
     _secure_locks(production)
-    return _Run(production, fewest_swaps(production, range(first, (until or last) + 1)), observer).cards()
+    return range(first, (until or last) + 1)
+
+
+def run(production: Production, observer: Observer = _UNOBSERVED, until: int = 0) -> Iterator[Card]:
+    """Prepares the production at once, and then renders a shot for each card that is taken.
+
+    With several models, the cards may not come in the film's order.
+    """
+    return _Run(production, fewest_swaps(production, prepare(production, until)), observer).cards()
+
+
+def run_one(production: Production, number: int, observer: Observer = _UNOBSERVED) -> tuple[KeyedShot, Counter[int]]:
+    """Puts one shot of a prepared production in the store, just as `run` would make it.
+
+    Gives the shot, and the chunks that were sampled by shot. Any that it draws on and that is missing is made first.
+    """
+    return _Run(production, with_all_it_draws_on(production, number), observer).last_shot()

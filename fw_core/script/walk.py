@@ -13,8 +13,9 @@ from fw_core.script.casting import Filled
 from fw_core.script.judging import best_take
 from fw_core.script.plan import Plan, PlannedShot
 from fw_core.script.production import Production
-from fw_core.script.resolving import TakeRequest, may_draw_on, named_shots, shot_caches, take_requests, waits_for
+from fw_core.script.resolving import TakeRequest, shot_caches, take_requests
 from fw_core.script.validating import validate
+from fw_core.script.waiting import may_draw_on, named_shots, waits_for
 from fw_core.store.footage import excerpt_shot
 from fw_core.store.takes import Take, find_take, take_to_lock
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
+from filelock import FileLock
 from safetensors import SafetensorError
 
 from fw_core.errors import FilmWeaverError
@@ -42,8 +43,10 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
             draft.chmod(mode)
         with draft.open("rb+") as file:  # Windows cannot sync a read-only handle
             os.fsync(file.fileno())
-        if overwrite or not path.exists():
+        if overwrite:
             _replace(draft, path)
+        else:
+            _claim(draft, path)
     except (OSError, SafetensorError) as error:
         if not _is_disk_full(error):
             raise
@@ -60,6 +63,18 @@ def _replace(draft: Path, path: Path) -> None:
         draft.replace(path)
     except PermissionError as error:  # as on Windows, while a player has the film open
         raise FilmWeaverError(f"{path} is in use or read-only. Close it, and run again.") from error
+
+
+def _claim(draft: Path, path: Path) -> None:
+    """Puts a draft at `path` unless a file is there. Of any number of processes that try at once, one succeeds."""
+    try:
+        path.hardlink_to(draft)
+    except FileExistsError:
+        return
+    except OSError:  # exFAT and some shares have no hard links
+        with FileLock(path.with_name(".lock")):
+            if not path.exists():
+                _replace(draft, path)
 
 
 def remove_stale_drafts(folder: Path) -> None:

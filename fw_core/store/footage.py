@@ -72,7 +72,7 @@ def _still_shot(store: Store, still: Still, video_format: Format | None) -> Shot
     key = digest("shot", astuple(still), video_format.width, video_format.height, str(video_format.fps))
     fitted = cover(picture, video_format.width, video_format.height)
     store.keep("clips", key, lambda draft: video.write(draft, [fitted], video_format.fps, video.LOSSLESS))
-    return Shot(video_format, (Chunk(key, 1),), 1)
+    return Shot(video_format, (Chunk(key, 1, still=still.image),), 1)
 
 
 def from_pictures(shot: Shot, video_format: Format) -> Shot:
@@ -88,6 +88,10 @@ def from_pictures(shot: Shot, video_format: Format) -> Shot:
         if count:
             footage = Footage.of_shot(Shot(shot.format, (chunk,), chunk.frames))
             (fitted,) = excerpt_shot(footage, video_format, range(count)).chunks
-            chunks.append(replace(fitted, prompt=chunk.prompt, references=chunk.references))
+            chunks.append(
+                replace(
+                    fitted, prompt=chunk.prompt, references=chunk.references, inputs=chunk.inputs, still=chunk.still
+                )
+            )
         frames += count
     return Shot(video_format, tuple(chunks), frames)

@@ -1,6 +1,8 @@
 """Users' own sound, such as a soundtrack or a voice, brought into the store."""
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from math import ceil
 from pathlib import Path
 
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.footage import MAX_SECONDS
+from fw_core.film.shot import Shot
 from fw_core.media import sound
 from fw_core.media.video import SAMPLE_RATE, Block
 from fw_core.store.digest import digest, file_digest
@@ -45,6 +48,18 @@ def store_waveform(store: Store, waveform: Tensor, rate: int) -> str:
 def read_recording(store: Store, key: str, start: int, count: int) -> Iterator[Block]:
     """Up to `count` samples of a stored sound, from sample `start`."""
     return sound.cut_short(sound.read(store.use("sounds", key, often_read=True), start), count)
+
+
+def store_sound_of(store: Store, shot: Shot, frames: range, fps: Fraction) -> str | None:
+    """Stores the part of a shot's sound that lies under these frames of a copy at `fps`. None for a silent shot."""
+    if not shot.has_audio:
+        return None
+    start = sound.samples_in(frames.start, fps)
+    count = sound.samples_in(frames.stop, fps) - start
+    heard = shot.as_far_as(ceil(frames.stop * shot.format.fps / fps))
+    key = digest("sound of", [(chunk.clip, chunk.sound, chunk.frames) for chunk in heard.chunks], start, count)
+    store.put_sound(key, sound.fitted(store.sound(heard, start), count))
+    return key
 
 
 def store_slice(store: Store, key: str, start: int, count: int) -> str | None:

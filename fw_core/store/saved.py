@@ -12,6 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.film import Film, KeyedShot
+from fw_core.film.guides import PictureGuide, SoundGuide
+from fw_core.film.shot import Chunk
 from fw_core.media.pictures import MAX_SIDE
 from fw_core.progress import Progress, reported, silent
 from fw_core.store.files import atomic
@@ -46,14 +48,26 @@ def needed_entries(keyed: KeyedShot) -> Iterator[Entry]:
     yield from (("images", image) for _, image in keyed.keyframes)
 
 
+def _inputs_of(chunk: Chunk) -> Iterator[Entry]:
+    """The entries that a chunk was made from, which finishing reads again."""
+    images = [*chunk.references, chunk.still]
+    if chunk.inputs:
+        guides = chunk.inputs.guides
+        images += [reference.mask for reference in chunk.inputs.references]
+        images += [guide.image for guide in guides if isinstance(guide, PictureGuide)]
+        yield from (("sounds", guide.sound) for guide in guides if isinstance(guide, SoundGuide))
+        yield from (("sounds", voice) for voice in chunk.inputs.prompt.voices.values())
+    yield from (("images", image) for image in images if image)
+
+
 def entries(shots: Iterable[KeyedShot]) -> dict[Entry, bool]:
     """All that the shots may have in a store, and whether each is needed."""
     found: dict[Entry, bool] = {}
     for keyed in shots:
         for chunk in keyed.shot.chunks:
             found.setdefault(("tensors", look_key(chunk.clip)), False)
-            for image in chunk.references:
-                found.setdefault(("images", image), False)
+            for entry in _inputs_of(chunk):
+                found.setdefault(entry, False)
         found |= dict.fromkeys(needed_entries(keyed), True)
     return found
 

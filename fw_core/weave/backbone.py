@@ -64,6 +64,15 @@ class TextEncoder(Protocol):
         """What the artist should know about how this prompt will be read."""
 
 
+@dataclass(frozen=True)
+class Start:
+    """What denoising starts from: `noise`, or the latents of a `draft` with that noise at the level `strength`."""
+
+    noise: Tensor
+    draft: Tensor | None = None
+    strength: float = 1.0
+
+
 class Sampler(Protocol):
     """Owns the transformer, and takes noise to clean latents."""
 
@@ -75,7 +84,7 @@ class Sampler(Protocol):
     def steps(self) -> int:
         """The number of denoising steps for a chunk."""
 
-    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
+    def __call__(self, denoiser: Denoiser, start: Start, text: Text, seed: int, on_step: OnStep) -> Tensor:
         """Denoises one chunk. `seed` is for samplers that draw noise of their own."""
 
 
@@ -146,6 +155,15 @@ class WeaveBackbone:
             parts.insert(0, job.encoded(self.codec.encode, tail))
         return torch.cat(parts, 2)[:, :, -limit:]
 
+    def _draft(self, job: ChunkJob, length: int) -> Tensor | None:
+        """The `length` latents of the job's draft, encoded behind the frames that lead up to them."""
+        if job.draft is None:
+            return None
+        lead = min(1 + (job.past_frames - 1) // FRAMES_PER_LATENT, self.codec.decode_latents)
+        overlap = 1 + (lead - 1) * FRAMES_PER_LATENT if lead else 0
+        frames = 1 + (lead + length - 1) * FRAMES_PER_LATENT
+        return self.codec.encode(job.starting_pictures(overlap, frames))[:, :, lead:].cpu()
+
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         """Samples a chunk's latents, with both caches noised as the recipe says."""
 
@@ -162,7 +180,8 @@ class WeaveBackbone:
         past = noised(self._past(job, PAST_LATENTS), self.recipe.temporal_noise)
         denoiser = Denoiser(self.recipe, keyframes, past)
         text = self._prompts(job.prompt, job.upcoming_prompts)
-        latents = self.sampler(denoiser, noise, text, seed, on_step)
+        start = Start(noise, self._draft(job, length), job.request.strength)
+        latents = self.sampler(denoiser, start, text, seed, on_step)
         # The model was trained on whole chunks, so a short one is the start of a whole one.
         return {"video": latents[:, :, : ceil(job.frames / FRAMES_PER_LATENT)]}
 

@@ -12,7 +12,6 @@ import node_helpers
 import torch
 from comfy_api.latest import io
 
-from fw_core.film.shot import Format
 from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import Description, Feature, OnStep
 from fw_core.sampling.job import ChunkJob
@@ -23,9 +22,15 @@ from fw_core.store.store import Tensors
 from .public import Grid, PublicBackbone, StoringVae, as_audio, length_input
 from .sampler import HostSampler, Sampling, recipe_input
 from .vram import as_a_node, on_edge_device
-from .wiring import Wiring, is_a, size_inputs
+from .wiring import DRAFT, Wiring, is_a, size_inputs
 
-RECIPES = {"standard": Sampling(20, "res_multistep"), "few-step LoRA": Sampling(4, "res_multistep")}
+_TURBO = Sampling(4, "res_multistep")  # its LoRAs were trained at the model's own shift, 12
+RECIPES = {
+    "standard": Sampling(20, "res_multistep"),
+    "few-step LoRA": _TURBO,
+    DRAFT: _TURBO.as_draft(),
+    "768p turbo LoRA": Sampling(8, shift=6),
+}
 _SIZE_MULTIPLE = 32
 FPS = 24
 _SOUND_LATENTS_A_SECOND = 40
@@ -117,8 +122,27 @@ class H3(PublicBackbone):
             positive = self._guided(job, positive, latent, frame, audio=as_audio(waveform))
         return positive, positive, latent
 
+    def with_draft(self, job: ChunkJob, latent: dict[str, Any]) -> dict[str, Any]:
+        """The draft's pictures, with its sound held as it is, so that lips go on following it."""
+        from comfy_extras.nodes_audio import VAEEncodeAudio
+        from comfy_extras.nodes_lt import LTXVConcatAVLatent
+
+        _, sound = latent["samples"].unbind()
+        mask = torch.ones_like(sound)
+        waveform = job.draft_sound(self.overlap_of(job), self.length_of(job))
+        if waveform is not None:
+            with as_a_node():
+                (heard,) = VAEEncodeAudio.execute(vae=self.audio_vae, audio=as_audio(waveform)).result
+            count = min(heard["samples"].shape[-1], sound.shape[-1])
+            sound[..., :count] = heard["samples"][..., :count]
+            mask[..., :count] = 0
+        (both,) = LTXVConcatAVLatent.execute(
+            video_latent={"samples": self.draft_latents(job)}, audio_latent={"samples": sound, "noise_mask": mask}
+        ).result
+        return dict(both)
+
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        video, sound = self.sampler(*self.conditioning(job), self.seed(job), on_step).unbind()
+        video, sound = self.denoised(job, on_step).unbind()
         frames = self.overlap_of(job) + job.frames
         video_latents = _FIRST_LATENTS + frames // self.grid.step * _BLOCK_LATENTS
         sound_latents = round(frames / FPS * _SOUND_LATENTS_A_SECOND)
@@ -147,9 +171,10 @@ def checked_parts(wiring: Wiring) -> tuple[HostSampler, Description]:
     wiring.checked("vae", lambda vae: is_a(vae.first_stage_model, "MiniMaxH3VideoVAE"), "H3's video VAE")
     wiring.checked("audio_vae", lambda vae: is_a(vae.first_stage_model, "MiniMaxH3AudioVAE"), "H3's audio VAE")
     sampler = HostSampler.of_recipe(wiring, [model], RECIPES)
+    wiring.warn_without_few_step_lora("model")
     return sampler, Description(
         "MiniMax H3",
-        Format(wiring.settings["width"], wiring.settings["height"], Fraction(FPS)),
+        wiring.format(_SIZE_MULTIPLE, FPS),
         _SIZE_MULTIPLE,
         max_references=9,
         steps=sampler.steps,

@@ -1,5 +1,7 @@
 """LTX-2.x, with sound. The past is held at the head of the clip; keyframes are one sheet, for the Ingredients LoRA."""
 
+from copy import copy
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -7,34 +9,45 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from comfy_api.latest import io
+from torch import Tensor
 
+from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
-from fw_core.film.shot import Format
 from fw_core.media.pictures import to_floats
 from fw_core.media.sound import samples_in
 from fw_core.media.video import SAMPLE_RATE
 from fw_core.sampling.backbone import Description, Feature, OnStep
+from fw_core.sampling.draft import Draft
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.reference_forms import Sheet
+from fw_core.store.digest import digest
 from fw_core.store.store import Tensors
 
 from .public import Grid, PublicBackbone, StoringVae, as_audio, length_input, negative_input
 from .sampler import HostSampler, Sampling, recipe_input
-from .vram import as_a_node
-from .wiring import Wiring, is_a, size_inputs
+from .vram import as_a_node, on_edge_device
+from .wiring import DRAFT, Wiring, is_a, size_inputs
 
 RECIPES = {
     "distilled": Sampling(8, "euler_ancestral", "linear_quadratic", cfg=1),
     "dev checkpoint": Sampling(30, cfg=4),
+    DRAFT: Sampling(8, "euler", "linear_quadratic", cfg=1).as_draft(),  # the first of its makers' two stages
+    "second stage": Sampling(8, "euler", "linear_quadratic", cfg=1),
 }
 _SIZE_MULTIPLE = 32
 _FPS = 24
+_SECOND_STAGE = 0.85  # the noise level that its makers refine from, after the latent upscaler
 _TRAINED_SHEET_FRAMES = 121  # the Ingredients LoRA reads no shorter a sheet
+
+
+def _latents_in(frames: int) -> int:
+    return (frames + 7) // 8
 
 
 class Ltx(PublicBackbone):
     grid = Grid(1, 8)
     max_overlap = 25
+    _latent_upscaler: Any = None
 
     def __init__(self, wiring: Wiring) -> None:
         names = ("model", "sheet_model")
@@ -50,7 +63,7 @@ class Ltx(PublicBackbone):
         self._sheet_sampler = HostSampler.of_recipe(wiring, [with_lora or model], RECIPES)
         description = Description(
             "LTX-2",
-            Format(wiring.settings["width"], wiring.settings["height"], Fraction(_FPS)),
+            wiring.format(_SIZE_MULTIPLE, _FPS),
             _SIZE_MULTIPLE,
             max_references=6,
             steps=sampler.steps,
@@ -62,6 +75,21 @@ class Ltx(PublicBackbone):
             features=frozenset(Feature) - {Feature.VOICES},
         )
         super().__init__(wiring, description, sampler, wiring.identity(*names))
+
+    def with_latent_upscaler(self, upscaler: Any, identity: str) -> "Ltx":
+        """A copy that refines as the second of LTX's two stages, from a draft that `upscaler` has enlarged."""
+        scale = upscaler.model.spatial_scale
+        if self.width % (scale * _SIZE_MULTIPLE) or self.height % (scale * _SIZE_MULTIPLE):
+            raise FilmWeaverError(
+                f"The latent upscaler enlarges by {scale:g}, so it cannot give {self.width}x{self.height}. "
+                f"Make both sides multiples of {scale * _SIZE_MULTIPLE:g}."
+            )
+        second = copy(self)
+        second._latent_upscaler = upscaler
+        second.identity = digest(self.identity, identity)
+        draft_size = round(self.width / scale), round(self.height / scale)
+        second.description = replace(self.description, strength=_SECOND_STAGE, draft_size=draft_size)
+        return second
 
     def length_of(self, job: ChunkJob) -> int:
         """The frames to sample. With a sheet, a short chunk is the start of a clip of the trained length."""
@@ -78,7 +106,9 @@ class Ltx(PublicBackbone):
         overlap = self.overlap_of(job)
         held = job.sound_guides(overlap, self.length_of(job))
         past = job.past.sound(overlap) if job.past and overlap > 1 else None
-        if past is not None and all(frame > 0 for frame, _ in held):
+        if (drafted := job.draft_sound(overlap, self.length_of(job))) is not None:
+            held.insert(0, (0, drafted))
+        elif past is not None and all(frame > 0 for frame, _ in held):
             held.insert(0, (0, past))
         if held:
             latent["noise_mask"] = torch.ones_like(latent["samples"])
@@ -129,10 +159,43 @@ class Ltx(PublicBackbone):
         (both,) = stock.LTXVConcatAVLatent.execute(video_latent=latent, audio_latent=self._sound_latent(job)).result
         return positive, negative, both
 
+    def _small_latents(self, job: ChunkJob, draft: Draft) -> Tensor:
+        """The clip's latents at the draft's size: those that it was sampled as, or else its pictures encoded."""
+        overlap = self.overlap_of(job)
+        stored = draft.latents(job.new_frames, self.description.codec)
+        if stored is not None and stored.shape[2] == _latents_in(overlap + job.frames):
+            return on_edge_device(stored)
+        frames = range(job.past_frames - overlap, job.new_frames.stop)
+        with as_a_node():
+            encoded: Tensor = self.vae.encode(to_floats(draft.pictures(frames, draft.format)))
+        return encoded
+
+    def draft_latents(self, job: ChunkJob) -> Tensor:
+        """With a latent upscaler, the draft's latents through that. The last is held to the end of the clip."""
+        from comfy_extras.nodes_lt_upsampler import LTXVLatentUpsampler
+
+        if self._latent_upscaler is None or job.draft is None:
+            return super().draft_latents(job)
+        small = {"samples": self._small_latents(job, job.draft)}
+        with as_a_node():
+            (large,) = LTXVLatentUpsampler.execute(
+                samples=small, upscale_model=self._latent_upscaler, vae=self.vae
+            ).result
+        missing = _latents_in(self.length_of(job)) - large["samples"].shape[2]
+        return F.pad(large["samples"], (0, 0, 0, 0, 0, missing), "replicate")
+
+    def with_draft(self, job: ChunkJob, latent: dict[str, Any]) -> dict[str, Any]:
+        """The draft goes between the finished past and the guides."""
+        video, _ = latent["samples"].unbind()
+        draft = self.draft_latents(job)
+        new = slice(_latents_in(self.overlap_of(job)), draft.shape[2])
+        video[:, :, new] = draft[:, :, new]
+        return latent
+
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         sampler = self._sheet_sampler if job.reference_count else self.sampler
-        own = (self.overlap_of(job) + job.frames + 7) // 8  # any spare latents, and the guides', come after these
-        video, sound = sampler(*self.conditioning(job), self.seed(job), on_step, previewed=own - 1).unbind()
+        own = _latents_in(self.overlap_of(job) + job.frames)  # any spare latents, and the guides', come after these
+        video, sound = self.denoised(job, on_step, sampler, previewed=own - 1).unbind()
         return {"video": video[:, :, :own], "sound": sound}
 
 

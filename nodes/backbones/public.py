@@ -12,6 +12,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
+from fw_core.media.pictures import to_floats
 from fw_core.media.video import SAMPLE_RATE
 from fw_core.sampling.backbone import Decoded, Description, OnStep
 from fw_core.sampling.job import ChunkJob
@@ -77,7 +78,7 @@ class StoringVae:
 
 
 class PublicBackbone(ABC):
-    """A subclass gives `grid`, `max_overlap` and `sample`."""
+    """A subclass gives `grid`, `max_overlap`, `conditioning` and `sample`."""
 
     grid: Grid
     max_overlap: int
@@ -134,6 +135,34 @@ class PublicBackbone(ABC):
     def seed(job: ChunkJob) -> int:
         return int(torch.randint(2**31, (), generator=job.rng))
 
+    def stills(self, job: ChunkJob) -> list[Tensor]:
+        """The references' latents. Each is encoded alone, or the VAE would read them as a clip."""
+        return [StoringVae(self.vae, job).encode(to_floats([picture])) for picture in job.references]
+
+    @abstractmethod
+    def conditioning(self, job: ChunkJob) -> tuple[Any, ...]:
+        """A chunk's positive and negative conditioning, and the latent to sample."""
+
+    @as_a_node()
+    def draft_latents(self, job: ChunkJob) -> Tensor:
+        """The latents of the whole clip that refining starts from: the draft, enlarged and encoded."""
+        latents: Tensor = self.vae.encode(job.starting_pictures(self.overlap_of(job), self.length_of(job)))
+        return latents
+
+    def with_draft(self, job: ChunkJob, latent: dict[str, Any]) -> dict[str, Any]:
+        """The latent to sample, with the job's draft in it. Any latents in front of the clip are its references'."""
+        draft = self.draft_latents(job)
+        in_front = self.stills(job) if latent["samples"].shape[2] > draft.shape[2] else []
+        return {"samples": torch.cat([*in_front, draft], 2)}
+
+    def denoised(self, job: ChunkJob, on_step: OnStep, sampler: HostSampler | None = None, **options: Any) -> Any:
+        """All the latents that the sampler gives for a chunk, from noise or from its draft."""
+        positive, negative, latent = self.conditioning(job)
+        if job.draft:
+            latent = self.with_draft(job, latent)
+        sample = sampler or self.sampler
+        return sample(positive, negative, latent, self.seed(job), on_step, strength=job.request.strength, **options)
+
     @abstractmethod
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
         """The whole clip's latents, with those of any references cut off."""
@@ -143,7 +172,7 @@ class PublicBackbone(ABC):
         """Decodes a clip, and parts its new frames and sound from those that repeat the past."""
         overlap = self.overlap_of(job)
         repeated, frames = self.vae.decode(latents["video"])[0].tensor_split([overlap])
-        if "sound" not in latents:
+        if "sound" not in latents or job.draft:
             return Decoded(frames, overlap=repeated)
         # Not by VAE Decode Audio, which levels each clip alone and so would step the volume at every join.
         waveform = self.audio_vae.decode(latents["sound"])[0].T

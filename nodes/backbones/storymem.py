@@ -18,7 +18,6 @@ from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.caches import Mode
-from fw_core.media.pictures import to_floats
 from fw_core.sampling.backbone import OnStep
 from fw_core.sampling.job import ChunkJob
 from fw_core.sampling.reference_forms import MemoryBank
@@ -32,7 +31,7 @@ from .wiring import Wiring
 
 RECIPES = {
     "standard": Sampling(40, "uni_pc", cfg=3.5, shift=4),
-    "few-step LoRA": Sampling(4, cfg=1, shift=5),
+    **wan.FEW_STEP_RECIPES,
 }
 _OPENER_RECIPES = RECIPES | {"standard": replace(RECIPES["standard"], shift=12)}  # Wan 2.2 T2V's own shift
 _PAST_FRAMES = {"MI2V": 1, "MM2V": 5}
@@ -101,6 +100,7 @@ class StoryMem(PublicBackbone):
         self._opener = (
             HostSampler.of_recipe(wiring, openers, _OPENER_RECIPES, wan.TEXT_BOUNDARY) if all(openers) else None
         )
+        wiring.warn_without_few_step_lora("low_noise")
         self._past_frames = _PAST_FRAMES[settings["lora_kind"]]
         description = wan.describe(
             wiring,
@@ -129,17 +129,16 @@ class StoryMem(PublicBackbone):
         frames = torch.full((length, self.height, self.width, 3), 0.5)
         if job.past:
             frames[:overlap] = job.past.pictures(overlap)
-        stills = [vae.encode(to_floats([picture])) for picture in job.references]
+        stills = self.stills(job)
         latents = torch.cat([*stills, vae.encode(frames)], 2)
         return wan.image_conditioning(prompts, latents, len(stills) + wan.latents_in(overlap))
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        arguments = (*self.conditioning(job), self.seed(job), on_step)
         if count := job.reference_count:
-            latents = self.sampler(*arguments, patch=partial(with_keyframe_times, count=count))
+            latents = self.denoised(job, on_step, patch=partial(with_keyframe_times, count=count))
             return {"video": latents[:, :, count:]}
         sampler = self._opener if self._opener and not job.past else self._plain
-        return {"video": sampler(*arguments)}
+        return {"video": self.denoised(job, on_step, sampler)}
 
 
 def inputs() -> list[Any]:

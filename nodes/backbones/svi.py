@@ -18,7 +18,7 @@ from .wiring import Wiring
 
 RECIPES = {
     "standard": Sampling(20, cfg=4, shift=5),
-    "few-step LoRA": Sampling(4, cfg=1, shift=5),
+    **wan.FEW_STEP_RECIPES,
 }
 _TRAINED_OVERLAP = 4
 
@@ -47,7 +47,7 @@ class Svi(PublicBackbone):
         return wan.image_conditioning(self.prompts(job), latents, 1)
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        return {"video": self.sampler(*self.conditioning(job), self.seed(job), on_step)}
+        return {"video": self.denoised(job, on_step)}
 
 
 def inputs() -> list[Any]:

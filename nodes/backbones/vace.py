@@ -17,12 +17,10 @@ from fw_core.store.store import Tensors
 from . import wan
 from .public import PublicBackbone, StoringVae
 from .sampler import HostSampler, Sampling, recipe_input
-from .wiring import Wiring, is_a
+from .wiring import DRAFT, Wiring, is_a
 
-RECIPES = {
-    "standard": Sampling(20, "uni_pc", cfg=6, shift=8),
-    "few-step LoRA": Sampling(4, "uni_pc", cfg=1, shift=8),
-}
+_CAUSVID = Sampling(4, "uni_pc", cfg=1, shift=8)
+RECIPES = {"standard": Sampling(20, "uni_pc", cfg=6, shift=8), "few-step LoRA": _CAUSVID, DRAFT: _CAUSVID.as_draft()}
 _BLURRED_TAIL = 4  # users of the 1.3B model report that its last frames are soft
 
 
@@ -70,8 +68,8 @@ class Vace(PublicBackbone):
         ).result
         if not job.reference_count:
             return positive, negative, latent
-        # The stock node takes one reference, and crops it. Each is encoded alone, or the VAE would read them as a clip.
-        stills = torch.cat([vae.encode(to_floats([picture])) for picture in job.references], 2)
+        # The stock node takes one reference, and crops it.
+        stills = torch.cat(self.stills(job), 2)
         count = job.reference_count
         (frames,) = positive[0][1]["vace_frames"]
         (mask,) = positive[0][1]["vace_mask"]
@@ -84,7 +82,7 @@ class Vace(PublicBackbone):
         return positive, negative, {"samples": F.pad(latent["samples"], in_front)}
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        samples = self.sampler(*self.conditioning(job), self.seed(job), on_step)
+        samples = self.denoised(job, on_step)
         return {"video": samples[:, :, job.reference_count :]}
 
 
@@ -105,6 +103,7 @@ def load(wiring: Wiring) -> Vace:
         wiring.checked(name, lambda model: is_a(model.model, "WAN21_Vace"), "a Wan VACE model") for name in names
     ]
     sampler = HostSampler.of_recipe(wiring, [model for model in experts if model], RECIPES, wan.TEXT_BOUNDARY)
+    wiring.warn_without_few_step_lora("model")
     description = wan.describe(
         wiring,
         "Wan VACE",

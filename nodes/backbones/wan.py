@@ -1,6 +1,5 @@
 """What the Wan backbones share. Their conditioning holds raw VAE latents, which the model normalises itself."""
 
-from fractions import Fraction
 from typing import Any
 
 import comfy.latent_formats
@@ -10,15 +9,18 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.shot import Format
 from fw_core.sampling.backbone import Description
 
 from .public import Grid, length_input, negative_input
-from .wiring import Wiring, is_a, size_inputs
+from .sampler import Sampling
+from .wiring import DRAFT, Wiring, is_a, size_inputs
 
 GRID = Grid(1, 4)
+LIGHTX2V = Sampling(4, cfg=1, shift=5)  # Wan 2.2's 4-step LoRAs, as the host's templates run them
+FEW_STEP_RECIPES = {"few-step LoRA": LIGHTX2V, DRAFT: LIGHTX2V.as_draft()}
 IMAGE_BOUNDARY, TEXT_BOUNDARY = 0.9, 0.875  # where Wan 2.2's I2V and T2V experts hand over
 _SIZE_MULTIPLE = 16
+_FPS = 16
 _NEGATIVE = (
     "overexposed, washed out, blurry, low quality, JPEG artefacts, subtitles, still image, deformed hands or face"
 )
@@ -42,7 +44,7 @@ def describe(wiring: Wiring, name: str, steps: int, max_references: int, **other
     wiring.checked(
         "vae", lambda vae: is_a(vae.first_stage_model, "WanVAE") and vae.latent_channels == 16, "the Wan 2.1 VAE"
     )
-    video_format = Format(wiring.settings["width"], wiring.settings["height"], Fraction(16))
+    video_format = wiring.format(_SIZE_MULTIPLE, _FPS)
     return Description(name, video_format, _SIZE_MULTIPLE, max_references, steps, wiring.identity("vae"), **others)
 
 

@@ -15,7 +15,7 @@ from .wiring import Wiring
 
 RECIPES = {
     "standard": Sampling(20, cfg=3.5, shift=5),
-    "few-step LoRA": Sampling(4, cfg=1, shift=5),
+    **wan.FEW_STEP_RECIPES,
 }
 
 
@@ -47,8 +47,7 @@ class WanI2V(PublicBackbone):
         return tuple(WanImageToVideo.execute(**inputs).result)
 
     def sample(self, job: ChunkJob, on_step: OnStep) -> Tensors:
-        positive, negative, latent = self.conditioning(job)
-        return {"video": self.sampler(positive, negative, latent, self.seed(job), on_step)}
+        return {"video": self.denoised(job, on_step)}
 
 
 def inputs() -> list[Any]:
@@ -59,6 +58,7 @@ def inputs() -> list[Any]:
 def load(wiring: Wiring) -> WanI2V:
     """Checks what is wired, and makes the backbone."""
     sampler = HostSampler.of_recipe(wiring, wan.image_experts(wiring), RECIPES, wan.IMAGE_BOUNDARY)
+    wiring.warn_without_few_step_lora("low_noise")
     description = wan.describe(
         wiring,
         "Wan 2.2 I2V",

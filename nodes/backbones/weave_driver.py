@@ -16,6 +16,7 @@ from torch import Tensor
 from fw_core.errors import FilmWeaverError
 from fw_core.sampling.backbone import OnStep
 from fw_core.store.digest import digest
+from fw_core.weave.backbone import Start
 from fw_core.weave.denoiser import Denoiser, Text
 from fw_core.weave.kv_cache import AttentionHook, KVCache, KVRecorder
 from fw_core.weave.layout import PATCH, Tokens
@@ -161,10 +162,13 @@ class WeaveSampler:
         self.steps = sampler.steps
         self.identity = digest("host", model_identity, sampler.identity, guidance)
 
-    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
+    def __call__(self, denoiser: Denoiser, start: Start, text: Text, seed: int, on_step: OnStep) -> Tensor:
         prompt = [[text.tokens, {"pooled_output": text.pooled, "guidance": self._guidance}]]
-        empty = {"samples": torch.zeros_like(noise)}
+        model = self._sampler.experts[0].model
+        latent = {
+            "samples": torch.zeros_like(start.noise) if start.draft is None else model.process_latent_out(start.draft)
+        }
         patch = partial(with_context, denoiser=denoiser)
-        samples = self._sampler(prompt, prompt, empty, seed, on_step, patch, noise)
-        latents: Tensor = self._sampler.experts[0].model.process_latent_in(samples.float())  # the host unscales them
+        samples = self._sampler(prompt, prompt, latent, seed, on_step, patch, start.noise, strength=start.strength)
+        latents: Tensor = model.process_latent_in(samples.float())  # the host unscales them
         return latents

@@ -322,7 +322,7 @@ def test_a_short_beat_on_h3_is_the_start_of_a_clip_of_a_trained_length(host, sto
     monkeypatch.setattr(
         loaded,
         "sampler",
-        lambda *a, own=loaded.sampler: sampled.append(a[2]["samples"].unbind()[0].shape[2]) or own(*a),
+        lambda *a, own=loaded.sampler, **k: sampled.append(a[2]["samples"].unbind()[0].shape[2]) or own(*a, **k),
     )
     shot = render(Model(loaded), store, Request("a fox", 2, end_on_chunk_boundary=True)).shot
     assert (sampled, shot.stored_frames, len(list(store.frames(shot)))) == ([37], 56, 56)

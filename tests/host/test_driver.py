@@ -12,6 +12,7 @@ from fw_core.film.caches import ShotCache
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
+from fw_core.weave.backbone import Start
 from fw_core.weave.denoiser import Denoiser
 from fw_core.weave.hunyuan.diffusers_sampler import DiffusersSampler
 from fw_core.weave.recipe import Recipe
@@ -33,7 +34,7 @@ def test_the_host_samples_the_same_chunk_as_diffusers(host, attention, keyframes
     checkpoint = tiny.checkpoint(Recipe(attention=attention))
     caches = [tiny.latents(length, length) if length else None for length in (keyframes, past)]
     ours, theirs = (
-        sampler(Denoiser(checkpoint.recipe, *caches), tiny.latents(6, 1), tiny.text(), 0, lambda _: None)
+        sampler(Denoiser(checkpoint.recipe, *caches), Start(tiny.latents(6, 1)), tiny.text(), 0, lambda _: None)
         for sampler in (host_sampler(host, host.stock_loaded(checkpoint)), DiffusersSampler.of(checkpoint, 3, 7.0))
     )
     print("difference", (ours - theirs).abs().max())
@@ -43,7 +44,7 @@ def test_the_host_samples_the_same_chunk_as_diffusers(host, attention, keyframes
 @torch.inference_mode()
 def test_with_no_context_the_host_gives_what_its_own_sampler_does(host):
     model, noise, text = host.stock_loaded(tiny.checkpoint(Recipe())), tiny.latents(7, 1), tiny.text()
-    ours = host_sampler(host, model)(Denoiser(Recipe(), None, None), noise, text, 0, lambda _: None)
+    ours = host_sampler(host, model)(Denoiser(Recipe(), None, None), Start(noise), text, 0, lambda _: None)
     prompt = [[text.tokens, {"pooled_output": text.pooled}]]
     stock = import_module("comfy.sample").sample(
         model, noise, 3, 1.0, "euler", "simple", prompt, prompt, noise * 0, seed=0
@@ -69,7 +70,9 @@ def test_the_demo_is_the_same_in_the_nodes_and_on_the_command_line(host, store, 
 
 def chunk(host, model, keyframes=3, past=19):
     caches = [tiny.latents(length, length) if length else None for length in (keyframes, past)]
-    return host_sampler(host, model)(Denoiser(Recipe(), *caches), tiny.latents(6, 1), tiny.text(), 0, lambda _: None)
+    return host_sampler(host, model)(
+        Denoiser(Recipe(), *caches), Start(tiny.latents(6, 1)), tiny.text(), 0, lambda _: None
+    )
 
 
 @torch.inference_mode()
@@ -120,7 +123,7 @@ def test_keys_and_values_get_room_only_where_the_card_has_it(host, monkeypatch):
     for reserved in (0, 10**15):  # as --reserve-vram sets it
         monkeypatch.setattr("comfy.model_management.EXTRA_RESERVED_VRAM", reserved)
         denoiser = Denoiser(Recipe(), tiny.latents(3, 0), None)
-        results.append(host_sampler(host, model)(denoiser, tiny.latents(6, 1), tiny.text(), 0, lambda _: None))
+        results.append(host_sampler(host, model)(denoiser, Start(tiny.latents(6, 1)), tiny.text(), 0, lambda _: None))
         rooms.append(max(denoiser.kv_budget_bytes, 0))
     assert rooms == [2 * 4 * 45 * 128 * 4, 0]  # keys and values, blocks, tokens, width, bytes
     assert results[0].equal(results[1])

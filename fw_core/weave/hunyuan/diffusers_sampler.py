@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from fw_core.sampling.backbone import OnStep
+from fw_core.sampling.draft import refining_sigmas
 from fw_core.store.digest import digest
+from fw_core.weave.backbone import Start
 from fw_core.weave.checkpoint import Checkpoint
 from fw_core.weave.denoiser import TIMESTEPS, Denoiser, Text, add_noise, shifted
 from fw_core.weave.hunyuan.weight_names import to_diffusers
@@ -63,18 +65,20 @@ class DiffusersSampler:
         weights = digest(checkpoint.transformer, checkpoint.header.architecture.model_dump(), str(dtype))
         return cls(partial(_driver, checkpoint, dtype), weights, steps, shift, method)
 
-    def __call__(self, denoiser: Denoiser, noise: Tensor, text: Text, seed: int, on_step: OnStep) -> Tensor:
+    def __call__(self, denoiser: Denoiser, start: Start, text: Text, seed: int, on_step: OnStep) -> Tensor:
         driver = self._driver()
         rng = torch.Generator().manual_seed(seed + 1)  # as the host seeds it on a CPU
         weight = next(driver.parameters())
-        latents = noise.to(weight.device)
+        sigmas = refining_sigmas(self._sigmas, start.strength)
+        latents = start.noise if start.draft is None else add_noise(start.draft, start.noise, sigmas[0] * TIMESTEPS)
+        latents = latents.to(weight.device)
         text = Text(text.tokens.to(weight), text.pooled.to(weight))
-        for sigma, next_sigma in pairwise(self._sigmas.to(weight.device)):
+        for sigma, next_sigma in pairwise(sigmas.to(weight.device)):
             velocity = denoiser(driver, latents.to(weight), sigma[None] * TIMESTEPS, text)
             if self._method == "euler":
                 latents = latents + (next_sigma - sigma) * velocity.float()
             else:
-                fresh_noise = torch.randn(noise.shape, generator=rng).to(latents)
+                fresh_noise = torch.randn(latents.shape, generator=rng).to(latents)
                 latents = add_noise(latents - sigma * velocity.float(), fresh_noise, next_sigma * TIMESTEPS)
             on_step(None)
         return latents

@@ -8,9 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fw_core.film.film import Keyframe
+from fw_core.film.references import Keyframe
 from fw_core.retrieval.clip import MULTILINGUAL_CLIP
-from fw_core.retrieval.ranking import STRATEGIES, Embeddings, coverage, retrieve, top_k
+from fw_core.retrieval.embeddings import Embeddings
+from fw_core.retrieval.ranking import STRATEGIES, coverage, retrieve, top_k
 from fw_core.store.store import Store
 from tests.painter import COLOURS, ColourClip, direct
 

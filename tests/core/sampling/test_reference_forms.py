@@ -5,9 +5,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from fw_core.film.caches import Reference, ShotCache
+from fw_core.film.caches import ShotCache
 from fw_core.film.cast import SETTING, Subject
 from fw_core.film.prompt import Mentions, Prompt
+from fw_core.film.references import Reference
 from fw_core.film.shot import Format
 from fw_core.sampling.reference_forms import CutOuts, MemoryBank, Sheet, WholeFrames
 from fw_core.sampling.request import Request

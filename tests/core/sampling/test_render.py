@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fw_core.errors import FilmWeaverError
-from fw_core.film.caches import Mode, Reference, ShotCache, TemporalCache
+from fw_core.film.caches import Mode, ShotCache, TemporalCache
 from fw_core.film.footage import Still
+from fw_core.film.references import Reference
 from fw_core.sampling.backbone import Model
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
@@ -33,7 +34,8 @@ class Counter:
         self.backbone = WeaveBackbone(self.description, Recipe(), self, Words(), self)
         self.fitted = Model(self.backbone, correct_drift=False).fitted  # so that it serves as a model too
 
-    def __call__(self, denoiser, noise, text, seed, on_step):
+    def __call__(self, denoiser, start, text, seed, on_step):
+        noise = start.noise
         times = denoiser.context.positions[:, 0] if denoiser.context else torch.zeros(0)
         values = denoiser.context.patches[0, 0, :, 0, 0] if denoiser.context else times
         self.requests.append(

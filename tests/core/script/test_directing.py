@@ -14,8 +14,8 @@ from fw_core.errors import FilmWeaverError
 from fw_core.film.film import Film, KeyedShot
 from fw_core.film.shot import Format
 from fw_core.sampling.backbone import Model
-from fw_core.script.resolving import waits_for
 from fw_core.script.running import Observer, run
+from fw_core.script.waiting import waits_for
 from fw_core.script.walk import survey
 from fw_core.store.pruning import usage
 from fw_core.store.store import Store
