@@ -20,7 +20,7 @@ from .backbones.ltx import Ltx
 from .backbones.wiring import Wiring, is_a
 from .enhancers import FrameInterpolator, PictureUpscaler, SeedVR2
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
-from .report import film_report, report
+from .report import report
 
 _MAX_MODELS = 8
 _MAX_LISTED = 10
@@ -67,14 +67,15 @@ def _upscaler(wiring: Wiring) -> Upscaler | None:
 
 def _summary(done: Finished, new_chunks: dict[int, int]) -> list[str]:
     """What the film has become, and what was made for it."""
+    shots = [keyed.shot for keyed in done.film.shots]
     new = sum(new_chunks.values())
     reused = done.reused_chunks + sum(done.new_chunks.values()) - new
-    lines = [f"Finished at {film_format([keyed.shot for keyed in done.film.shots])}"]
+    lines = [f"{counted(len(shots), 'shot')}, {film_format(shots)}"]
     lines.append(f"{counted(new, 'chunk')} made, {reused} reused")
     redone = [str(number) for number, count in new_chunks.items() if count]
     if 0 < len(redone) < min(len(new_chunks), _MAX_LISTED):
         lines.append(f"Only shot{'s' if len(redone) > 1 else ''} {', '.join(redone)} had changed")
-    if footage := len(done.film.shots) - len(done.new_chunks):
+    if footage := len(shots) - len(done.new_chunks):
         lines.append(f"{counted(footage, 'shot')} of footage left untouched")
     return lines
 
@@ -98,8 +99,8 @@ class FWFinishFilm(StoreNode):
                     "finish",
                     default=True,
                     optional=True,
-                    label_on="finish",
-                    label_off="pass drafts on",
+                    label_on="on",
+                    label_off="off: drafts",
                     tooltip="Leave it off while you choose takes.",
                 ),
                 io.Float.Input(
@@ -190,11 +191,8 @@ class FWFinishFilm(StoreNode):
         store = open_store()
         bar = ProgressBar()
         done = finished(store, film, how, bar, bar.show)
-        ui = film_report(
-            store,
-            done.film,
-            1,
-            *_summary(done, done.new_chunks),
+        ui = report(
+            _summary(done, done.new_chunks),
             notices=[*wiring.notices, *done.notices],
             repeated_lines=_summary(done, {}),
             chunks_made=sum(done.new_chunks.values()),

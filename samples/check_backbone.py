@@ -51,6 +51,9 @@ def main() -> None:
     server, path = arguments.server.rstrip("/"), Path(arguments.backbone)
     try:
         prompt = json.loads((path if path.suffix else PROMPTS / f"{path}.json").read_bytes())
+        for node in prompt.values():
+            if node["class_type"] == "FWFinishFilm":
+                node["inputs"]["finish"] = True
         print("Sampling. With a real model this takes many minutes.", flush=True)
         report = next(shown for shown in wait(server, queue(server, prompt)).values() if "file" in shown)
         with urlopen(f"{server}/view?{urlencode(report['file'])}") as film:

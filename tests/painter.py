@@ -41,6 +41,9 @@ class Painter:
         rng = generator(self.identity, inputs, torch.rand(1, generator=job.rng))
         grain = torch.rand(job.frames, 3, 4, 4, generator=rng)
         on_step(None)
+        if job.draft:  # the draft, with a cast of its own on each chunk
+            draft = F.interpolate(job.starting_pictures(0, job.frames).permute(0, 3, 1, 2), 4, mode="area")
+            return {"video": draft + 0.1 * grain[:1, :, :1, :1]}
         return {"video": 0.6 * colour_of(job.prompt)[:, None, None] + 0.3 * grain}
 
     def decode(self, job, latents):

@@ -48,6 +48,9 @@ _BUILD = """async ([prompt, layout, heights, links]) => {
     // A wired widget still shows its value, which the frontend takes from the last graph that had such a node.
     for (const widget of node.widgets ?? []) if (Array.isArray(prompt[node.id].inputs[widget.name])) widget.value = "";
     for (const widget of node.widgets ?? []) if (widget.name === "control_after_generate") widget.value = "fixed";
+    if (node.type === "FWLoadModel" && "5" in prompt && prompt["5"].class_type === node.type) {
+      node.title = `FW Load Model (${node.id == 5 ? "final" : "draft"})`;
+    }
     const models = links.filter((link) => Object.values(prompt[node.id].inputs).includes(link.name));
     if (models.length) node.properties.models = models;
   }

@@ -11,6 +11,7 @@ WORKFLOWS = [
     "concept_injection",
     "extend_video",
     "script_to_film",
+    "draft_and_finish",
     "continue_footage",
     "music_video_demo",
     "product_ad_demo",

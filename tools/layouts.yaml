@@ -94,94 +94,100 @@ continue_footage:
   nodes: {1: [0, 0], 2: [300, 0], 3: [300, 500], 4: [600, 0, 980, 1020], 5: [1660, 0]}
   groups:
     Your footage: [2, 3]
+draft_and_finish:
+  note: |
+    ## Draft, then finish
+    1. Press **Run** for small, quick drafts. The first run downloads CLIP (605 MB).
+    2. **Retake** shots until you like them all.
+    3. Turn on **finish** in FW Finish Film, and Run. Each shot is refined from its own draft at the final size.
+
+    After another retake, only the shots that changed are finished again.
+  note_at: [0, 430, 255, 360]
+  nodes: {1: [0, 0], 4: [300, 0, 900, 1020], 5: [1365, 0], 6: [1365, 430, 380], 10: [1665, 0]}
+  groups: {Draft: [1], Finish: [5, 6]}
 vace:
   note: |
     ## Wan VACE
-    The smallest real model, and Apache-2.0. Download the three files that ComfyUI asks for and press **Run**.
+    The smallest real model, and Apache-2.0. Download the four files that ComfyUI asks for, and press **Run** for drafts. When you like every take, turn on **finish**.
 
-    The keeper is cut out of shot 1 for the later shots, so open on a clear view. To use your own picture, wire **Load Image** into his node.
-
-    **Faster:** put a CausVid LoRA after the model, and choose the *few-step LoRA* recipe.
+    The keeper is cut out of shot 1, so open on a clear view, or wire **Load Image** into his node.
 
     This adapter has only run on tiny random weights.
-  note_at: &note_at [1700, 580, 300, 330]
+  note_at: &note_at [1465, 630, 255, 280]
   nodes: &script_with_cast
-         {1: [0, 0, 650], 2: [300, 0, 350, 280], 3: [300, 400, 350, 280], 4: [630, 0, 900, 1020], 10: [1700, 0, 530, 300],
+         {1: [0, 0, 580], 2: [290, 0, 300, 250], 3: [290, 350, 300, 250], 4: [575, 0, 910, 855], 5: [1465, 0, 560],
+          6: [1750, 0, 360, 275], 10: [1750, 410, 500, 275],
           11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315],
-          15: [1340, -210, null, 315], 16: [1675, -210, null, 315]}
-  groups: {Cast: [2, 3], Models: [11, 12, 13]}
+          15: [1340, -210, null, 315], 16: [1675, -210, null, 315], 17: [1005, -210, null, 315]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13, 17]}
 h3:
   note: |
     ## MiniMax H3
-    Picture and sound together. Its licence excludes some countries, so read it first.
+    Picture and sound together. Its licence excludes some countries, so read it first. **Run** makes drafts. When you like every take, turn on **finish**.
 
-    Its makers ask for 350 to 500 words a shot. A prompt is put into H3's six sections, unless you write those yourself. Each card shows what the model got.
-
-    **Faster:** put the turbo LoRA after the model, and choose the *few-step LoRA* recipe.
+    Its makers ask for 350 to 500 words a shot. A prompt is put into H3's six sections, unless you write those yourself.
 
     This adapter has only run on tiny random weights.
   note_at: *note_at
-  nodes: {<<: *script_with_cast, 1: [0, 0, 560]}
-  groups: {Cast: [2, 3], Models: [11, 12, 13, 14]}
+  nodes: {<<: *script_with_cast, 17: [1340, -210, null, 315]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13, 14, 17]}
 storymem:
   note: |
     ## Wan 2.2 with StoryMem
-    The public model closest to the paper. **Non-commercial.**
+    The public model closest to the paper. **Non-commercial.** **Run** makes drafts. When you like every take, turn on **finish**.
 
-    Choose its two LoRAs in FW Load Model, and not in a LoRA loader, which matches none of their names. The T2V pair only makes the first shot: to do without it, give that shot an `image`.
-
-    This adapter has only run on tiny random weights.
-  note_at: *note_at
-  nodes: {<<: *script_with_cast, 1: [0, 0, 770]}
+    Its own two LoRAs are chosen in FW Load Model. The T2V pair only makes the first shot: to do without it, give that shot an `image`. This adapter has only run on tiny random weights.
+  note_at: [1465, 695, 255, 215]
+  nodes: {<<: *script_with_cast, 1: [0, 0, 660], 5: [1465, 0, 640],
+          17: [0, 705, null, 260], 18: [290, 705, null, 260], 19: [0, 828, null, 260], 20: [290, 828, null, 260]}
   groups: {Cast: [2, 3], Models: [11, 12, 13, 14, 15, 16]}
 ltx:
   note: |
     ## LTX-2.3
-    Picture and sound together. The cast becomes one sheet of described panels for the Ingredients LoRA, which was trained at 768x448.
+    Picture and sound together. **Run** makes drafts at 768x448, where the Ingredients LoRA was trained. When you like every take, turn on **finish** for the second stage.
 
     No one has reported on a sheet and a past together, as in the second half of shot 3.
 
     This adapter has only run on tiny random weights.
   note_at: *note_at
-  nodes: {<<: *script_with_cast, 1: [0, 0, 670]}
-  groups: {Cast: [2, 3], Models: [11, 12, 13, 14]}
+  nodes: {<<: *script_with_cast, 1: [0, 0, 600], 5: [1465, 0, 575]}
+  groups: {Cast: [2, 3], Models: [11, 12, 13, 14, 15]}
 dialogue:
   note: |
     ## A dialogue short, on MiniMax H3
     `lines` gives speech to a member. Their first solo line becomes their voice in later shots. To choose one, give them a `voice` file.
 
-    Turn on **dry_run** to see what each shot will get before you spend the time.
+    **Run** makes drafts. When you like every take, turn on **finish**. The sound stays as it is.
 
     H3's licence excludes some countries. This adapter has only run on tiny random weights.
-  note_at: &script_note [1370, 580, 300, 330]
+  note_at: &script_note [1365, 630, 255, 280]
   nodes: &script_alone
-         {1: [0, 0, 560], 4: [300, 0, 900, 1020], 10: [1370, 0, 530, 300],
-          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315]}
-  groups: &four_models {Models: [11, 12, 13, 14]}
+         {1: [0, 0, 600], 4: [300, 0, 910, 1020], 5: [1365, 0, 575], 6: [1665, 0, 360, 320], 10: [1665, 410, 500, 320],
+          11: [0, -210, null, 315], 12: [335, -210, null, 315], 13: [670, -210, null, 315], 14: [1005, -210, null, 315],
+          15: [1340, -210, null, 315], 17: [1340, -210, null, 315], 18: [1675, -210, null, 315]}
+  groups: {Models: [11, 12, 13, 14, 17]}
 music_video:
   note: |
     ## A music video, on LTX-2.3
-    Each shot is sampled to its slice of the `soundtrack`, and `until` ends it on a beat. The export carries your recording.
+    Each shot is sampled to its slice of the `soundtrack`, and `until` ends it on a beat. Put your own song in ComfyUI's input folder and name it, or wire **Load Audio** to `soundtrack`.
 
-    Put your own song in ComfyUI's input folder and name it, or wire **Load Audio** to `soundtrack`.
+    **Run** makes drafts. When you like every take, turn on **finish**.
 
     This adapter has only run on tiny random weights.
   note_at: *script_note
-  nodes: {<<: *script_alone, 1: [0, 0, 670]}
-  groups: *four_models
+  nodes: *script_alone
+  groups: {Models: [11, 12, 13, 14, 15]}
 product_ad:
   note: |
     ## A product ad, on Wan 2.2
-    Each shot starts from a still, and the first also ends on one. The last is footage.
+    Each shot starts from a still, and the first also ends on one. The last is footage. Put your own stills and logo in ComfyUI's input folder, and name them in the script.
 
-    Put your own stills and logo in ComfyUI's input folder, and name them in the script.
-
-    **Faster:** put the 4-step LoRAs after the experts, and choose the *few-step LoRA* recipe.
+    **Run** makes drafts. When you like every take, turn on **finish**.
 
     This adapter has only run on tiny random weights.
   note_at: *script_note
-  nodes: {<<: *script_alone, 1: [0, 0, 650]}
-  groups: *four_models
+  nodes: *script_alone
+  groups: {Models: [11, 12, 13, 14, 17, 18]}
 music_video_demo:
   note: |
     ## A music video, on the demo model

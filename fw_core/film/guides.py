@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PictureGuide:
-    """The key of an image, and its time. With no `second`, it is the last frame that is delivered."""
+    """The key of an image, and its time. With no `second`, it is the last frame that is delivered.
+
+    Once such an end image has been given its time, it is marked `is_end`.
+    """
 
     image: str
     second: float | None = None
+    is_end: bool = False
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,6 @@ def connected(scheduler: str | None, servers: int) -> Iterator[Client]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 worker_dashboard_address="127.0.0.1:0",
-                dashboard=False,
             )
             client = stack.enter_context(Client(stack.enter_context(cluster)))
         yield client

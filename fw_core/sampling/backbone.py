@@ -42,7 +42,7 @@ def _features_of(request: Request) -> Iterator[Feature]:
         if isinstance(guide, SoundGuide):
             yield Feature.SOUND_GUIDES
         else:
-            yield Feature.END_IMAGE if guide.second is None else Feature.TIMED_PICTURES
+            yield Feature.END_IMAGE if guide.second is None or guide.is_end else Feature.TIMED_PICTURES
 
 
 @dataclass(frozen=True)

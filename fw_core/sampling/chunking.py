@@ -98,7 +98,7 @@ def _with_timed_guides(backbone: Backbone, request: Request, new: range) -> Requ
                     f"A picture guide is at {float(frame / fps):.2f} s, but the frames to sample are those after "
                     f"{float(new.start / fps):.2f} s and before {float(new.stop / fps):.2f} s. Move it, or add seconds."
                 )
-            guide = replace(guide, second=float(frame / fps))
+            guide = replace(guide, second=float(frame / fps), is_end=guide.second is None)
         guides.append(guide)
     times = [guide.second for guide in guides if isinstance(guide, PictureGuide)]
     if len(set(times)) < len(times):

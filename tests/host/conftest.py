@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from tests.host.in_process import Host
-from tools.comfyui import PACK_NAME, Server, frontend
+from tools.comfyui import PACK_NAME, WAITING_PACK, Server, frontend
 from tools.paths import NO_COMFYUI, PACK, find_comfyui
 
 
@@ -19,7 +19,9 @@ def comfyui():
 
 @pytest.fixture(scope="session")
 def server(comfyui, tmp_path_factory):
-    with Server(comfyui, tmp_path_factory.mktemp("comfyui"), Path(__file__).with_name("tiny_pack")) as running:
+    with Server(
+        comfyui, tmp_path_factory.mktemp("comfyui"), Path(__file__).with_name("tiny_pack"), WAITING_PACK
+    ) as running:
         yield running
 
 

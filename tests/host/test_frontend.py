@@ -42,7 +42,7 @@ def test_a_public_models_template_opens_readable_and_is_accepted(server, page, n
     open_template(page, name)
     assert page.evaluate("app.canvas.ds.scale") > READABLE
     assert as_prompt(page) == shipped(name)
-    with pytest.raises(QueueError, match=r"node 1[1-6]:"):  # it gets as far as a loader, whose file is empty
+    with pytest.raises(QueueError, match=r"node 1[1-7]:"):  # it gets as far as a loader, whose file is empty
         press_run(page, server)
     page.keyboard.press("Escape")
 

@@ -54,6 +54,10 @@ WIDGETS = {
     "FWImportFootage": ["video", "film"],
     "FWSaveFilm": ["film", "name"],
     "FWLoadFilm": ["name", "version"],
+    "FWFinishFilm": (
+        "film model finish strength scale fps latent_upscale_model upscale_model seedvr2_model seedvr2_vae "
+        "interpolation_model models"
+    ).split(),
     "FWEvaluateFilm": ["film", "clip_model"],
 }
 

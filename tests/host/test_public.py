@@ -35,7 +35,7 @@ def released(name):
     return json.loads((RELEASED / "api" / f"{name}.json").read_bytes())
 
 
-def on_tiny_parts(server, name, strength=1.0, prompt=None):
+def on_tiny_parts(server, name, strength=1.0, prompt=None, upscaler="ltx-2.3-spatial-upscaler-x2-1.1.safetensors"):
     """A prompt, by default the wired one of the first release, with tiny parts and a stock LoRA for its loaders."""
     graph = Graph({str(number): {"class_type": "PrimitiveInt", "inputs": {"value": 0}} for number in range(1, 11)})
     graph |= {number: node for number, node in (prompt or released(name)).items() if int(number) <= 10}
@@ -58,6 +58,13 @@ def on_tiny_parts(server, name, strength=1.0, prompt=None):
             save_file(lora(*WAN_LAYER, seed, prefix=""), server.models / "loras" / f"{level}.safetensors")
             changes[f"{level}_noise_lora"] = f"{level}.safetensors"
     settings |= {f"backbone.{key}": value for key, value in changes.items()}
+    if settings["backbone.recipe"] == "draft":
+        final = graph["5"]["inputs"]
+        final |= {f"backbone.{key}": value for key, value in changes.items()}
+        for inputs in (settings, final):
+            inputs |= {"backbone.width": 128, "backbone.height": 128}
+        if name == "ltx":
+            graph["6"]["inputs"]["latent_upscale_model"] = graph.add("LatentUpscaleModelLoader", model_name=upscaler)
     if graph["4"]["class_type"] == "FWRenderScript":
         graph["4"]["inputs"]["script"] = re.sub(r"seconds: [\d.]+", "seconds: 1", graph["4"]["inputs"]["script"])
     if prompt:
@@ -145,7 +152,7 @@ def test_the_first_frame_template_runs_with_the_caches_picture_in_place_of_the_e
 
 
 def test_a_wired_shot_takes_lines_an_end_image_and_sound_where_its_model_can(server):
-    graph = on_tiny_parts(server, "h3", prompt={"1": shipped("h3")["1"]})
+    graph = on_tiny_parts(server, "h3", prompt={"1": shipped("h3")["5"]})
     guides = graph.add("FWGuide", image=graph.image(), audio=graph.add("LoadAudio", audio="filmweaver_song.flac"))
     shot = graph.sample(["1", 0], "A fox.", 1, guides=guides, lines="A fox: Hello.")
     assert "A fox (S1) says: <d>[English] Hello.</d>" in server.run(graph)[shot[0]]["sent"][0]["prompt"]
@@ -189,9 +196,9 @@ TEMPLATES = {
     "vace": ["video_wan_vace_14B_t2v", "video_wan_vace_flf2v"],
     "h3": ["video_minimax_h3_r2v"],
     "storymem": ["video_wan2_2_14B_i2v", "video_wan2_2_14B_t2v"],
-    "ltx": ["template_ltx2_3_ic_lora_ingredients"],
+    "ltx": ["template_ltx2_3_ic_lora_ingredients", "video_ltx2_3_t2v"],
     "dialogue": ["video_minimax_h3_r2v"],
-    "music_video": ["template_ltx2_3_ic_lora_ingredients"],
+    "music_video": ["template_ltx2_3_ic_lora_ingredients", "video_ltx2_3_t2v"],
     "product_ad": ["video_wan2_2_14B_i2v", "video_wan2_2_14B_flf2v"],
     "first_frame": ["video_wan2_2_14B_i2v", "image_qwen_image_edit_2509"],
 }
@@ -204,7 +211,13 @@ def test_loaders_links_and_settings_agree_with_the_official_template(host, name)
     linking = official + template_nodes(*TEMPLATES["vace"])
     links = {link["url"].split("?")[0] for node in linking for link in node.get("properties", {}).get("models", [])}
     for node in json.loads((PACK / "workflows" / f"{name}.json").read_bytes())["nodes"]:
-        if "Loader" in node["type"]:
+        if node["type"] == "LoraLoaderModelOnly":
+            if "h3" in node["widgets_values"][0]:  # only newer templates than the host's own have H3's turbo LoRA
+                continue
+            theirs = [one["widgets_values"][:2] for one in official if one["type"].startswith("LoraLoader")]
+            assert pytest.approx(node["widgets_values"]) in theirs
+            assert {link["url"] for link in node["properties"]["models"]} <= links
+        elif "Loader" in node["type"]:
             assert (node["type"], node["widgets_values"]) in [(n["type"], n.get("widgets_values")) for n in official]
             assert {link["url"] for link in node["properties"]["models"]} <= links
         elif node["type"] == "FWLoadModel" and name == "storymem":
@@ -217,17 +230,32 @@ def test_loaders_links_and_settings_agree_with_the_official_template(host, name)
         settings[3:7] for settings in values("KSamplerAdvanced")
     ]
     offered += [[steps, None, *values("KSamplerSelect")[0], kind] for kind, steps, _ in values("BasicScheduler")]
-    settings = shipped(name)["1"]["inputs"]
-    recipes = host.module(settings["backbone"]).RECIPES
-    chosen = recipes[settings["backbone.recipe"]]
     fields = ("steps", "cfg", "sampler", "scheduler")
-    assert [settings.get(f"backbone.recipe.{field}") for field in fields] == [
-        getattr(chosen, field) for field in fields
-    ]
+    shipped_nodes = shipped(name)
+    for node in shipped_nodes.values():
+        if node["class_type"] == "FWLoadModel":
+            settings = node["inputs"]
+            recipes = host.module(settings["backbone"]).RECIPES
+            chosen = recipes[settings["backbone.recipe"]]
+            assert [settings.get(f"backbone.recipe.{field}") for field in fields] == [
+                getattr(chosen, f) for f in fields
+            ]
+            assert (settings["backbone.recipe"] == "draft") == (node is shipped_nodes["1"] and name != "first_frame")
     # StoryMem has no template, and its standard recipe is its authors'. Its few-step one is its base model's.
     # Wan 2.2's template has its standard recipe behind a switch.
+    checked = {"vace": ["standard", "draft"], "h3": ["standard"], "ltx": ["distilled"]}.get(
+        settings["backbone"], ["draft"]
+    )
+    for recipe in map(recipes.get, checked):
+        assert [getattr(recipe, field) for field in fields] in offered
+        assert recipe.shift is None or pytest.approx([recipe.shift]) in values("ModelSamplingSD3")
     if settings["backbone"] == "wan":
-        assert [chosen.steps, "fixed"] in values("PrimitiveInt") and [chosen.cfg] in values("PrimitiveFloat")
-    recipe = recipes["few-step LoRA"] if settings["backbone"] in ("storymem", "wan") else chosen
-    assert [getattr(recipe, field) for field in fields] in offered
-    assert recipe.shift is None or pytest.approx([recipe.shift]) in values("ModelSamplingSD3")
+        standard = recipes["standard"]
+        assert [standard.steps, "fixed"] in values("PrimitiveInt") and [standard.cfg] in values("PrimitiveFloat")
+    if settings["backbone"] == "ltx":
+        draft = recipes["draft"]
+        sigmas = import_module("comfy.samplers").calculate_sigmas(
+            host.parts("ltx").model.get_model_object("model_sampling"), draft.scheduler, draft.steps
+        )
+        assert pytest.approx(sigmas.tolist()) in [json.loads(f"[{typed}]") for (typed,) in values("ManualSigmas")]
+        assert [draft.sampler] in values("KSamplerSelect")

@@ -26,7 +26,7 @@ from fw_core.weave.recipe import Recipe
 class Counter:
     """The codec, text encoder and sampler of a backbone. A latent is its last frame's number and a random value."""
 
-    latent_shape, decode_latents, steps = (2, 2, 2), 1, 2
+    latent_shape, decode_latents, steps, name = (2, 2, 2), 1, 2, ""
 
     def __init__(self, size=16, identity="counter", trained=True):
         self.identity, self.requests, self.encoded = identity, [], 0

@@ -14,11 +14,14 @@ import comfy.ldm.minimax.audio_vae
 import comfy.ldm.minimax.model
 import comfy.ldm.minimax.vae
 import comfy.ldm.models.autoencoder
+import comfy.ldm.seedvr.vae
 import comfy.ldm.wan.model
 import comfy.ldm.wan.vae
+import comfy.model_patcher
 import comfy.ops
 import comfy.sd
 import comfy.sd1_clip
+import comfy.supported_models
 import sentencepiece
 import torch
 from comfy.supported_models_base import ClipTarget
@@ -53,11 +56,13 @@ def randomised(module, seed=0):
     return module.eval()
 
 
-def model(network, config, seed=0):
+def model(network, config, seed=0, dtype=torch.float32):
     """Through the stock loader, which takes from the metadata whatever it cannot tell from the shapes."""
     weights = randomised(network(**config, **FP32, operations=comfy.ops.disable_weight_init), seed).state_dict()
     with loading():
-        return comfy.sd.load_diffusion_model_state_dict(weights, FP32, {"config": json.dumps({"transformer": config})})
+        return comfy.sd.load_diffusion_model_state_dict(
+            weights, {"dtype": dtype}, {"config": json.dumps({"transformer": config})}
+        )
 
 
 def clip(tokenizer, encoder, options, **arguments):
@@ -199,6 +204,20 @@ def ltx():
     )
 
 
+def seedvr2():
+    """The stock loader knows SeedVR2 only at its real sizes, so its class is built here."""
+    sizes = {"vid_dim": 24, "heads": 1, "head_dim": 24, "rope_dim": 24, "num_layers": 2, "mm_layers": 1}
+    config = comfy.supported_models.SeedVR2({"image_model": "seedvr2", "norm_eps": 1e-5, "mlp_type": "swiglu", **sizes})
+    config.set_inference_dtype(torch.float32, None)
+    network = config.get_model({})
+    randomised(network.diffusion_model)
+    for prompt in (network.diffusion_model.positive_conditioning, network.diffusion_model.negative_conditioning):
+        prompt.fill_(0.1)
+    with patch.object(comfy.ldm.seedvr.vae, "BYTEDANCE_BLOCK_OUT_CHANNELS", (32,) * 4):
+        codec = vae(comfy.ldm.seedvr.vae.VideoAutoencoderKLWrapper())
+    return Parts(comfy.model_patcher.ModelPatcher(network, torch.device("cpu"), torch.device("cpu")), vae=codec)
+
+
 FAMILIES = {
     "hunyuan": hunyuan,
     "vace": partial(wan_family, comfy.ldm.wan.model.VaceWanModel, 0, vace_layers=1, vace_in_dim=96),
@@ -206,4 +225,5 @@ FAMILIES = {
     "wan_t2v": partial(wan_family, comfy.ldm.wan.model.WanModel, 4),
     "h3": h3,
     "ltx": ltx,
+    "seedvr2": seedvr2,
 }
