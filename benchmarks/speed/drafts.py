@@ -1,7 +1,7 @@
-"""Twenty shots of three takes each: drafted and one take finished, beside the stock nodes at the final size.
+"""Shots of three takes each: drafted and one take finished, beside the stock nodes at the final size.
 
-Each transformer has one block of its real width, with random weights, in bf16. The pictures are small, and the text
-encoders and VAEs are tiny. Both sides use the same sampler and steps.
+Each transformer has one block of its real width, with random weights, in bf16. The pictures are small and the text
+encoders tiny. The video VAEs are stand-ins that only resize. Both sides use the same sampler and steps.
 """
 
 from argparse import ArgumentParser
@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
 from benchmarks.speed import host
 from benchmarks.speed.operations import TAKES, print_counts
@@ -26,19 +28,24 @@ from fw_core.script.plan import Plan, plain_shot, with_ids
 from fw_core.script.production import Production
 from fw_core.script.running import run
 from fw_core.store.store import Store
+from fw_core.words import counted
 
 _SECOND_STAGE = [0.85, 0.725, 0.421875, 0]
 
 
 @dataclass(frozen=True)
 class Case:
-    """A backbone's transformer class and its config, the final size and frames, and its final recipe."""
+    """A backbone's transformer class and its config, the final size and frames, and its final recipe.
+
+    `shots` is how many a CPU core times in about ten minutes. Every shot costs the same.
+    """
 
     network: str
     config: dict[str, Any]
     width: int
     height: int
     frames: int
+    shots: int
     recipe: str = "few-step LoRA"
 
 
@@ -46,10 +53,28 @@ _VACE = {"dim": 1536, "ffn_dim": 8960, "num_heads": 12, "text_dim": 16, "vace_la
 _H3 = {"token_refiner_num_layers": 1, "text_dim": 8, "time_embed_hidden_size": 8, "time_embed_dim": 8}
 _LTX = {"caption_channels": 16, "connector_num_attention_heads": 2, "connector_attention_head_dim": 8}
 CASES = {
-    "vace": Case("wan.model.VaceWanModel", _VACE, 320, 192, 21),
-    "h3": Case("minimax.model.MiniMaxH3Model", _H3, 320, 192, 39),
-    "ltx": Case("lightricks.av_model.LTXAVModel", _LTX | {"connector_num_layers": 1}, 384, 256, 33, "second stage"),
+    "vace": Case("wan.model.VaceWanModel", _VACE, 320, 192, 21, 20),
+    "h3": Case("minimax.model.MiniMaxH3Model", _H3, 320, 192, 39, 4),
+    # Its text is padded to 1,024 tokens, which would outweigh any smaller picture.
+    "ltx": Case("lightricks.av_model.LTXAVModel", _LTX | {"connector_num_layers": 1}, 768, 448, 49, 1, "second stage"),
 }
+
+
+def _make_free(vae: Any) -> None:
+    """Has a VAE only resize. Beside a single block, even a tiny one would take most of the time."""
+
+    def encode(pixels: Tensor) -> Tensor:
+        length, rows, columns = vae.downscale_ratio
+        size = length(len(pixels)), pixels.shape[1] // rows, pixels.shape[2] // columns
+        return F.interpolate(pixels.movedim(-1, 0)[None, :1], size).repeat(1, vae.latent_channels, 1, 1, 1)
+
+    def decode(latents: Tensor) -> Tensor:
+        length, rows, columns = vae.upscale_ratio
+        size = length(latents.shape[2]), latents.shape[3] * rows, latents.shape[4] * columns
+        return F.interpolate(latents[:, :3].sigmoid(), size).movedim(1, -1)
+
+    vae.encode = encode
+    vae.decode = decode
 
 
 class Bench:
@@ -62,6 +87,8 @@ class Bench:
         build = import_module("tests.host.tiny_pack.families").model
         config = case.config | {"num_layers": 1}
         wide = build(getattr(import_module(f"comfy.ldm.{module}"), network), config, dtype=torch.bfloat16)
+        wide.set_model_compute_dtype(torch.bfloat16)
+        _make_free(parts.parts(name).vae)
         settings = {"model": wide, "sheet_model": None, "width": case.width, "height": case.height}
 
         def loaded(recipe: str) -> Any:
@@ -112,7 +139,7 @@ class Bench:
         def sample(latents: Any, seed: int, **options: Any) -> Any:
             settings = recipe.steps, 1, recipe.sampler, recipe.scheduler, positive, negative, latents
             return sampling.sample(
-                model, sampling.prepare_noise(latents, seed), *settings, disable_pbar=True, **options
+                model, sampling.prepare_noise(latents, seed), *settings, disable_pbar=True, seed=seed, **options
             )
 
         for seed in range(TAKES):
@@ -132,22 +159,23 @@ def main() -> None:
     """Prints each backbone's times, taken in turns shot by shot, and then the counts at real sizes."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(CASES))
-    parser.add_argument("--shots", type=int, default=20)
+    parser.add_argument("--shots", type=int, help="default: 20 on vace, 4 on h3 and 1 on ltx")
     arguments = parser.parse_args()
     host.enter(use_pytorch_cross_attention=True, highvram=True)
     with TemporaryDirectory() as folder:
         parts = host.tiny(Path(folder))
         for name in arguments.names:
+            shots = arguments.shots or CASES[name].shots
             bench = Bench(parts, name, Path(folder))
             peers: dict[str, Callable[[str], None]] = {"the stock nodes": bench.stock}
             if name == "ltx":
                 peers["their two stages"] = partial(bench.stock, two_stage=True)
             # In H3's own form, so that both sides send the same few words.
-            prompts = [f"detailed_description: a fox, shot {number}" for number in range(arguments.shots + 1)]
+            prompts = [f"detailed_description: a fox, shot {number}" for number in range(shots)]
             times = [[seconds(partial(side, prompt)) for side in (bench.ours, *peers.values())] for prompt in prompts]
-            ours, *theirs = map(sum, zip(*times[1:], strict=True))  # the first shot warms up
+            ours, *theirs = map(sum, zip(*times, strict=True))
             for peer, total in zip(peers, theirs, strict=True):
-                compare(f"{arguments.shots} shots of {TAKES} takes on {name}, against {peer}", ours, total)
+                compare(f"{counted(shots, 'shot')} of {TAKES} takes on {name}, against {peer}", ours, total)
     print_counts()
 
 

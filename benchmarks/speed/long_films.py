@@ -1,6 +1,7 @@
 """What grows with a film: exporting it after a retake, retrieving from it, and adding a shot to its end."""
 
 import shutil
+from copy import copy
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
@@ -56,14 +57,15 @@ def retrieval(store: Store) -> None:
     for image in images:
         store.put(digest("picture", clip_encoder.identity, image), {"value": F.normalize(torch.randn(1, 512))})
     made = Film(tuple(KeyedShot(empty_shot, tuple(enumerate(images[n : n + 4]))) for n in range(0, len(images), 4)))
-    retrieve(Embeddings(store, clip_encoder), made.keyframes[:1], prompt)
+    retrieve(Embeddings(store, clip_encoder), made.keyframes, prompt)  # as the film's last shot did
+    clip_encoder = copy(clip_encoder)  # its weights stay loaded, but no embedding is in memory for it
 
     def search() -> object:
         return retrieve(Embeddings(store, clip_encoder), made.keyframes, prompt)
 
     first = seconds(search)
     later = seconds(search, 5)
-    state("Retrieval among 10,000 keyframes", f"{1000 * later:.0f} ms; {first:.1f} s after a restart")
+    state("Retrieval among 10,000 keyframes", f"{1000 * later:.0f} ms; {1000 * first:.0f} ms after a restart")
 
 
 def late_shots(store: Store) -> None:

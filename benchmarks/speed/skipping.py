@@ -12,8 +12,8 @@ from benchmarks.ablations import identity_errors, seen_in
 from benchmarks.demo_methods import Method, Studio
 from benchmarks.intervals import estimate, ratio_of_means
 from benchmarks.speed import host
-from benchmarks.speed.hunyuan import Size, chunk_seconds, on_host, shared_sampler, stock_loaded
-from benchmarks.speed.rows import compare, state
+from benchmarks.speed.hunyuan import shared_sampler
+from benchmarks.speed.rows import state
 from fw_core.demo import backbone as demo
 from fw_core.retrieval.clip import load_clip
 from fw_core.sampling.backbone import Model
@@ -70,11 +70,6 @@ def main() -> None:
             state(f"{name}: steps run", f"{steps:.1f} of {defaults.STEPS}")
             state(f"{name}: identity error over exact", estimate(ratio_of_means, exact_errors, errors))
             state(f"{name}: jump at joins over exact", estimate(ratio_of_means, exact_jumps, jumps))
-            size = Size.here()
-            wide = stock_loaded(size.host_weights(), size.dtype)
-            ours = chunk_seconds(on_host(size, wide, "cached"), steps)
-            joint = chunk_seconds(on_host(size, wide, "joint"))
-            compare("A chunk at the real width with that many steps, against the joint pass", ours, joint)
 
 
 if __name__ == "__main__":
