@@ -109,13 +109,12 @@ def _join_steps(made: Tensor, footage: Tensor) -> Tensor:
 
 
 def tone(title: str, shots: Iterable[Tensor]) -> None:
-    """Prints the step in tone at joins, where real footage is `refined` from a blurred copy with a cast a chunk."""
+    """Prints the step in tone at joins, where real footage is `refined` from a half-size copy, with a cast a chunk."""
     rng = torch.Generator().manual_seed(0)
     steps = []
     harms = []
     for footage in (shot for shot in shots if len(shot) > CHUNK):
-        small = F.interpolate(footage.permute(0, 3, 1, 2), scale_factor=0.5, mode="area")
-        draft = F.interpolate(small, footage.shape[1:3], mode="bicubic").permute(0, 2, 3, 1).clamp(0, 1)
+        draft = F.interpolate(footage.permute(0, 3, 1, 2), scale_factor=0.5, mode="area").permute(0, 2, 3, 1)
         doses = (torch.rand(2, len(footage), generator=rng) * 6 - 3).repeat_interleave(CHUNK, 1)[:, : len(footage)]
         cast, gamma = doses[..., None, None, None]
         refined = cast_and_contrast(gamma_and_vibrance(footage, gamma), cast)

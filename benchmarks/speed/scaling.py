@@ -1,5 +1,6 @@
 """Every node through the server and every verb on the command line, on a small input and on one ten times its size."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Callable
@@ -18,10 +19,11 @@ from tools.stand_ins import write_demo_video
 
 SMALL = 3
 LARGE = 30
+_NOT_OUTPUTS = ("FWShotCacheManual", "FWTemporalCache", "FWCastMember", "FWGuide")
 
 
-def _script(shots: int) -> str:
-    prompts = [f"{setup.prompt} Shot {number}." for number, setup in enumerate(film(shots, shots))]
+def _script(shots: int, word: str = "Shot") -> str:
+    prompts = [f"{setup.prompt} {word} {number}." for number, setup in enumerate(film(shots, shots))]
     return yaml.dump({"seconds": 1, "seed": shots, "shots": prompts})
 
 
@@ -32,7 +34,7 @@ def nodes(server: Server, size: int) -> dict[str, float]:
 
     def timed(name: str, /, **inputs: object) -> list[object]:
         link = graph.add(name, **inputs)
-        if "Cache" in name and "Retrieve" not in name:
+        if name in _NOT_OUTPUTS:
             graph.add("PreviewAny", source=link)
         times[name] = run_seconds(server, graph)
         return link
@@ -52,6 +54,13 @@ def nodes(server: Server, size: int) -> dict[str, float]:
     video = graph.add("LoadVideo", file=f"{size}.mp4")
     timed("FWTemporalCache", source=video)
     timed("FWImportFootage", video=video)
+    final = graph.demo(size=256, steps=20, sampler="lcm")
+    timed("FWFinishFilm", film=made, model=final)
+    timed(
+        "FWCastMember", name="kit", description="a cone", kind="character", images=graph.image(size, size, 1000, 1000)
+    )
+    song = graph.add("EmptyAudio", duration=10 * size, sample_rate=44100, channels=2)
+    timed("FWGuide", audio=song)
     timed("FWExportFilm", film=made, format="mp4", timeline=True, contact_sheet=True)
     timed("FWSaveFilm", film=made, name=str(size))
     timed("FWLoadFilm", name=str(size))
@@ -59,12 +68,33 @@ def nodes(server: Server, size: int) -> dict[str, float]:
     return times
 
 
+def verb(*words: object) -> Callable[[], object]:
+    """A function that runs a command in a process of its own."""
+    command = [sys.executable, "-m", "fw_core", *map(str, words)]
+    return lambda: subprocess.run(command, check=True, capture_output=True, cwd=PACK)
+
+
+def on_server(server: Server, size: int) -> dict[str, float]:
+    """Times the verbs that take --workflow."""
+    script = server.base / f"{size}.yaml"
+    script.write_text(_script(size, "Take"))
+    graph = Graph()
+    drafts = graph.add("FWRenderScript", model=graph.demo(size=128, steps=20, sampler="lcm"), script="")
+    graph.add("FWFinishFilm", film=drafts, model=graph.demo(size=256, steps=20, sampler="lcm"), finish=False)
+    workflow = server.base / "workflow.json"
+    workflow.write_text(json.dumps(graph))
+    given = script, "--out", server.base / f"out-{size}", "--workflow", workflow, "--server", server.url
+    commands = {
+        "render --workflow": ("render", *given),
+        "render --workflow --finish": ("render", *given, "--finish"),
+        "render --workflow --finish, unchanged": ("render", *given, "--finish"),
+        "plan --workflow": ("plan", *given),
+    }
+    return {name: seconds(verb(*words)) for name, words in commands.items()}
+
+
 def verbs(folder: Path, size: int) -> dict[str, float]:
     """Times each verb, in a process of its own."""
-
-    def verb(*words: object) -> Callable[[], object]:
-        command = [sys.executable, "-m", "fw_core", *map(str, words)]
-        return lambda: subprocess.run(command, check=True, capture_output=True, cwd=PACK)
 
     script, out, video, recipe = (folder / f"{size}{end}" for end in (".yaml", "", ".mp4", "-recipe.yaml"))
     script.write_text(_script(size))
@@ -89,7 +119,7 @@ def main() -> None:
     """Prints each node's and each verb's time at both sizes."""
     with fresh_server() as server:
         nodes(server, 2)  # loads CLIP and the lazy imports
-        times = [nodes(server, size) for size in (SMALL, LARGE)]
+        times = [nodes(server, size) | on_server(server, size) for size in (SMALL, LARGE)]
     with TemporaryDirectory() as folder:
         for found, size in zip(times, (SMALL, LARGE), strict=True):
             found |= verbs(Path(folder), size)

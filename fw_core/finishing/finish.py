@@ -74,15 +74,16 @@ class Finished:
 
 
 def _refinements(store: Store, finish: Finish, drafts: dict[int, Shot]) -> dict[int, Refinement]:
-    """Each shot's refinement, once all that is asked of every shot is known to be possible."""
+    """The refinement of each shot that needs one, once all that is asked of every shot is known to be possible."""
     refinements = {}
     for number, draft in drafts.items():
         with in_shot(number):
             size = draft.format
-            if finish.models:
-                refinements[number] = Refinement(store, model_for(draft, finish.models), draft, finish.strength)
-                refinements[number].check()
-                size = refinements[number].model.backbone.description.format
+            refinement = finish.models and Refinement(store, model_for(draft, finish.models), draft, finish.strength)
+            if refinement and not refinement.is_needless:
+                refinement.check()
+                refinements[number] = refinement
+                size = refinement.model.backbone.description.format
             if finish.upscaler:
                 scaled(size, finish.scale)
     return refinements
@@ -119,21 +120,34 @@ def _keyed_like(store: Store, shot: Shot, draft: KeyedShot) -> KeyedShot:
 Stage = Callable[[int, Shot, Progress], Made]  # is given a shot's number, and the shot as the last stage left it
 
 
-def _stages(store: Store, finish: Finish, refinements: dict[int, Refinement], on_preview: OnStep) -> Iterator[Stage]:
-    if refinements:
-        yield lambda number, _, progress: refinements[number].made(
-            progress, on_preview, _requests_from(refinements, number)
-        )
-    if upscaler := finish.upscaler:
-        yield lambda _, shot, progress: upscaled(store, shot, upscaler, finish.scale, progress)
-    if interpolator := finish.interpolator:
-        yield (
-            lambda _, shot, progress: (
-                interpolated(store, shot, interpolator, finish.rate_for(shot), progress)
-                if finish.rate_for(shot) > shot.format.fps
-                else Made(shot)
-            )
-        )
+def _stages(store: Store, finish: Finish, refinements: dict[int, Refinement], on_preview: OnStep) -> list[Stage]:
+    """The stages that the finish has a model for."""
+
+    def refine(number: int, shot: Shot, progress: Progress) -> Made:
+        if number not in refinements:
+            return Made(shot)
+        return refinements[number].made(progress, on_preview, _requests_from(refinements, number))
+
+    def upscale(number: int, shot: Shot, progress: Progress) -> Made:
+        assert finish.upscaler is not None
+        return upscaled(store, shot, finish.upscaler, finish.scale, progress)
+
+    def interpolate(number: int, shot: Shot, progress: Progress) -> Made:
+        assert finish.interpolator is not None
+        fps = finish.rate_for(shot)
+        return interpolated(store, shot, finish.interpolator, fps, progress) if fps > shot.format.fps else Made(shot)
+
+    stages = (refine, finish.models), (upscale, finish.upscaler), (interpolate, finish.interpolator)
+    return [stage for stage, model in stages if model]
+
+
+def _notices(finish: Finish, shots: dict[int, Shot], refinements: dict[int, Refinement]) -> list[str]:
+    notices = [notice for refinement in refinements.values() for notice in refinement.notices]
+    if finish.models and len(refinements) < len(shots):
+        notices.append("A shot that is as large as the model's size already is not refined.")
+    if finish.interpolator and any(finish.rate_for(shot) <= shot.format.fps for shot in shots.values()):
+        notices.append("A shot that has that frame rate already, or a higher one, is not interpolated.")
+    return list(dict.fromkeys(notices))
 
 
 @torch.inference_mode()
@@ -143,11 +157,8 @@ def finished(
     """Checks every shot, and then finishes them. Each stage goes through the whole film, to load its model once."""
     shots = {number: keyed.shot for number, keyed in enumerate(film.shots, 1) if not is_all_footage(keyed.shot)}
     refinements = _refinements(store, finish, shots)
-    notices = [notice for refinement in refinements.values() for notice in refinement.notices]
-    if finish.interpolator and any(finish.rate_for(shot) <= shot.format.fps for shot in shots.values()):
-        notices.append("A shot that has that frame rate already, or a higher one, is not interpolated.")
-
-    stages = list(_stages(store, finish, refinements, on_preview))
+    notices = _notices(finish, shots, refinements)
+    stages = _stages(store, finish, refinements, on_preview)
     lengths = {number: shot.frames for number, shot in shots.items()}
     total = len(stages) * sum(lengths.values())
     done = 0
@@ -164,4 +175,4 @@ def finished(
             progress(done, total)
     pairs = zip(_on_the_clock(film, shots), film.shots, strict=True)
     film = replace(film, shots=tuple(_keyed_like(store, shot, draft) for shot, draft in pairs))
-    return Finished(film, new_chunks, reused_chunks, list(dict.fromkeys(notices)))
+    return Finished(film, new_chunks, reused_chunks, notices)

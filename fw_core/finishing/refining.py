@@ -48,6 +48,13 @@ class Refinement:
     draft: Shot
     strength: float = 0
 
+    @property
+    def is_needless(self) -> bool:
+        """Whether the shot is over the model's size, or at that size where a latent upscaler would enlarge it."""
+        description = self.model.backbone.description
+        spare_width = description.format.width - self.draft.format.width
+        return spare_width < 0 or (spare_width == 0 and description.draft_size is not None)
+
     def check(self) -> None:
         """Refuses a draft that the model cannot refine."""
         description = self.model.backbone.description
@@ -83,8 +90,8 @@ class Refinement:
         notices = []
         if not self._takes_references and any(chunk.references for chunk in self.draft.chunks):
             notices.append(f"{description.name} has no Shot Cache here, so only the draft keeps the cast.")
-        if description.format.width <= self.draft.format.width:
-            notices.append("The model is no larger than the drafts. Wire an FW Load Model at the final size.")
+        if description.format == self.draft.format:
+            notices.append("A shot is refined at the size that it has. To enlarge it, raise the model's size.")
         return notices
 
     def _framed(self, image: str) -> str:

@@ -11,6 +11,7 @@ from torch import Tensor
 UNCHANGED = torch.cat([torch.full((1, 3), 0.5), torch.eye(3), torch.zeros(3, 3)])
 MIN_SKETCH_SIDE = 6
 _SKETCH_PIXELS = 4600
+_ROWS = 32  # are mapped at a time, so that their terms stay in the processor's cache
 
 
 def _adjustments() -> Tensor:
@@ -42,11 +43,15 @@ def lab(rgb: Tensor) -> Tensor:
     return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
 
 
-def sketch_of(frame: Tensor) -> Tensor:
-    """A small copy [3, h, w] of a frame [H, W, 3]."""
-    height, width = frame.shape[:2]
+def sketch_size(height: int, width: int) -> list[int]:
+    """The height and width of the sketch of a frame of this size."""
     scale = min((_SKETCH_PIXELS / (height * width)) ** 0.5, 1)
-    size = [max(round(side * scale), MIN_SKETCH_SIDE) for side in (height, width)]
+    return [max(round(side * scale), MIN_SKETCH_SIDE) for side in (height, width)]
+
+
+def sketch_of(frame: Tensor, size: list[int] | None = None) -> Tensor:
+    """A small copy [3, h, w] of a frame [H, W, 3], by default of its own `sketch_size`."""
+    size = size or sketch_size(*frame.shape[:2])
     return F.interpolate(frame.permute(2, 0, 1)[None], size, mode="bilinear", antialias=True)[0]
 
 
@@ -62,7 +67,8 @@ def mapped(picture: Tensor, colour_map: Tensor) -> Tensor:
 
 def apply_map(frame: Tensor, colour_map: Tensor) -> None:
     """Maps a frame [H, W, 3] in place."""
-    frame.copy_(mapped(frame.permute(2, 0, 1), colour_map).permute(1, 2, 0))
+    for rows in frame.split(_ROWS):
+        rows.copy_(mapped(rows.permute(2, 0, 1), colour_map).permute(1, 2, 0))
 
 
 def fitted_change(terms: Tensor, wanted: Tensor, weights: Tensor, stiffness: float) -> Tensor:

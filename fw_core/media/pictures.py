@@ -31,7 +31,7 @@ def from_floats(frame: Tensor) -> Picture:
 
 def to_floats(pictures: list[Picture]) -> Tensor:
     """Stacks pictures as frames [N, H, W, 3] in 0..1."""
-    return torch.from_numpy(np.stack(pictures)) / 255
+    return torch.from_numpy(np.stack(pictures)).float().div_(255)
 
 
 def check_size(width: int, height: int) -> None:

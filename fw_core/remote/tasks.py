@@ -2,13 +2,17 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from fw_core.film.film import Film
 from fw_core.script.card import Outcome
 
 
-class Task(BaseModel):
+class _Message(BaseModel):
+    model_config = ConfigDict(defer_build=True)  # or every start of ComfyUI would wait for these
+
+
+class Task(_Message):
     """One thing to do with a script.
 
     `plan` samples nothing, `check` prepares for sampling, `shot` makes the shot `number`, and `film` is a whole render.
@@ -25,14 +29,14 @@ class Task(BaseModel):
     sampled: dict[int, int] = {}
 
 
-class Planned(BaseModel):
+class Planned(_Message):
     """The answer to `plan`. `cost` says in words what is left to sample."""
 
     timetable: dict[str, Any]
     cost: str
 
 
-class Checked(BaseModel):
+class Checked(_Message):
     """The answer to `check`. `identities` has a digest of each kind of thing that two servers must agree on.
 
     `waits` has the shots to make before each shot, and `frames` each one's length, or 0 if it needs no sampling.
@@ -43,13 +47,13 @@ class Checked(BaseModel):
     frames: dict[int, int]
 
 
-class Sampled(BaseModel):
+class Sampled(_Message):
     """The answer to `shot`: the chunks that were sampled, by shot."""
 
     chunks: dict[int, int]
 
 
-class Rendered(BaseModel):
+class Rendered(_Message):
     """The answer to `film`."""
 
     title: str
@@ -57,7 +61,7 @@ class Rendered(BaseModel):
     is_whole: bool
 
 
-class Sent(BaseModel):
+class Sent(_Message):
     """A film, whose files are in the store at `subfolder` of the host's output folder."""
 
     film: Film

@@ -1,13 +1,13 @@
 """Correcting a chunk's colours before it is stored: the join's error is removed, and the colours may be held."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import takewhile
 
 import torch
 from torch import Tensor
 
 from fw_core.film.prompt import SETTLING_SECONDS
-from fw_core.film.shot import Shot
+from fw_core.film.shot import Format, Shot
 from fw_core.media.colour_maps import sketch_of
 from fw_core.media.pictures import to_floats
 from fw_core.sampling import drift, holding
@@ -24,6 +24,10 @@ def _is_settling(shot: Shot, prompt: str) -> bool:
     same = list(takewhile(lambda chunk: chunk.prompt == prompt, reversed(shot.chunks)))
     seconds = sum(chunk.frames for chunk in same) / shot.format.fps
     return len(same) < len(shot.chunks) and seconds < SETTLING_SECONDS
+
+
+def _at_width(video_format: Format, width: int) -> Format:
+    return replace(video_format, width=width, height=round(video_format.height * width / video_format.width))
 
 
 def _anchor_after(store: Store, shot: Shot) -> ColourAnchor:
@@ -65,7 +69,8 @@ class Correction:
         as_decoded = sketch_of(frames[-1]).clone()
         if self._correct_drift and self._draft:
             first = self._shot.stored_frames
-            drafts = self._draft.pictures(range(first, first + len(frames)), self._shot.format)
+            small = _at_width(self._shot.format, self._draft.format.width)
+            drafts = self._draft.pictures(range(first, first + len(frames)), small)
             for frame, draft in zip(frames, drafts, strict=True):
                 drift.match_tone(frame, to_floats([draft])[0])
         elif self._correct_drift and overlap is not None and len(overlap):

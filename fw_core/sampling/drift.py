@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fw_core.media.colour_maps import UNCHANGED, apply_map, fitted_change, sketch_of, terms_of
+from fw_core.media.colour_maps import UNCHANGED, apply_map, fitted_change, sketch_of, sketch_size, terms_of
 
 VERSION = 2  # raise it when the same frames would be corrected differently
 MAX_COMPARED_FRAMES = 4  # one latent's worth, so that a VAE's flicker averages out
@@ -28,9 +28,9 @@ _MIN_ERROR = 0.2 / 255
 _MAX_MISMATCH = 4 / 255  # what a map may leave unexplained, if the model did draw the same frames
 
 
-def _cells(frames: Tensor) -> Tensor:
-    """A colour map's terms [F, cells, 7] for frames [F, H, W, 3]."""
-    sketches = torch.stack([terms_of(sketch_of(frame)) for frame in frames])
+def _cells(frames: Tensor, size: list[int] | None = None) -> Tensor:
+    """A colour map's terms [F, cells, 7] for frames [F, H, W, 3], in sketches of `size` or of their own."""
+    sketches = torch.stack([terms_of(sketch_of(frame, size)) for frame in frames])
     return F.avg_pool2d(sketches, _CELL, ceil_mode=True).flatten(2).mT
 
 
@@ -100,8 +100,8 @@ def remove_join_error(frames: Tensor, repeated: Tensor, stored: Tensor) -> None:
 
 
 def match_tone(frame: Tensor, draft: Tensor) -> None:
-    """Gives a refined frame its draft's colours, in place. Both are [H, W, 3] in 0..1, and of one size."""
+    """Gives a refined frame its draft's colours, in place. Both are [H, W, 3] in 0..1, and of one shape."""
     (cells,) = _cells(frame[None])
-    (draft_cells,) = _cells(draft[None])
+    (draft_cells,) = _cells(draft[None], sketch_size(*frame.shape[:2]))
     change = _robust_change(cells, (draft_cells - cells) @ UNCHANGED)
     apply_map(frame, UNCHANGED + change)

@@ -76,6 +76,13 @@ def type_into(page, node, name, text):
         box.blur()
 
 
+def toggle(page, node, name):
+    before = widget_value(page, node, name)
+    if row := _in_vue(page, node, name):
+        row.locator("[data-state=off], [role=switch]").first.click()
+    assert widget_value(page, node, name) != before
+
+
 def choose(page, node, name, option):
     if row := _in_vue(page, node, name):
         row.get_by_role("combobox").click()

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from samples.queue_workflow import QueueError
-from tests.host.mouse import as_prompt, choose, fit, load, switch_tab, type_into, undo, widget_value
+from tests.host.mouse import as_prompt, choose, fit, load, switch_tab, toggle, type_into, undo, widget_value
 from tools.comfyui import PACK_NAME, open_template, open_workflow, press_run
 from tools.graphs import PUBLIC, WORKFLOWS, Graph, shipped
 from tools.paths import PACK
@@ -59,6 +59,18 @@ def test_a_demo_template_opens_readable_runs_and_plays(server, page, name):
     film.click(position={"x": 60, "y": 40})
     page.wait_for_function("(film) => film.currentTime > 0.2", arg=film.element_handle())
     assert as_prompt(page) == shipped(name)  # so no seed moved, and no report became an input
+
+
+def test_the_drafts_are_finished_by_one_click_and_the_larger_film_plays(server, page):
+    open_template(page, "draft_and_finish")
+    for node, name, value in ((1, "backbone.size", "32"), (5, "backbone.size", "64")):
+        type_into(page, node, name, value)
+    press_run(page, server)
+    expect(page.locator(".fw-report", has_text="Turn on finish")).to_be_visible()
+    toggle(page, 6, "finish")
+    saved = press_run(page, server)["10"]["file"]
+    expect(page.locator(".fw-report", has_text="3 shots, 64x64 at 24 fps")).to_be_visible()
+    expect(playing(page, saved)).to_have_js_property("videoWidth", 64)
 
 
 def test_the_nodes_show_the_mode_and_the_picks_and_a_prompt_stays_text(server, page):

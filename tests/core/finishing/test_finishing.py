@@ -265,6 +265,12 @@ def test_a_shot_that_is_fast_enough_is_left_with_a_notice(store):
     assert done.film == film and "not interpolated" in done.notices[0]
 
 
+def test_a_take_that_is_larger_than_the_final_size_is_not_made_smaller(store):
+    film = film_of(direct(store, SCRIPT, painter=Painter(size=(64, 64))))
+    done = finished(store, film, Finish((Model(Watcher()),)))
+    assert done.film == film and "not refined" in done.notices[0]
+
+
 def test_a_finished_shot_can_be_extended(store):
     shot = finished(store, film_of(direct(store, SCRIPT)), Finish(upscaler=Doubler())).film.shot(1).shot
     longer = render(Model(Watcher()), store, Request("red", 1, temporal_cache=TemporalCache.of_shot(shot))).shot
