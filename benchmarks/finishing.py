@@ -23,7 +23,6 @@ from benchmarks.drift import film_shots
 from benchmarks.intervals import estimate, ratio_of_means
 from fw_core.demo import backbone as demo
 from fw_core.film.film import Film
-from fw_core.film.shot import Shot
 from fw_core.finishing.finish import Finish, finished
 from fw_core.media.colour_maps import lab
 from fw_core.media.pictures import cover, to_floats
@@ -43,6 +42,7 @@ from tools.demo_films import TEST_SEEDS, film
 _DRAFT = 128, 6  # its side and its steps, as in the template
 _FINAL = 256, demo.STEPS
 _LARGE = 512, demo.STEPS
+_BRIGHT = 0.8  # only the demo's characters have a channel above this
 
 
 @cache
@@ -59,16 +59,15 @@ def _plan(prompts: Iterable[str], seed: int) -> Plan:
     return Plan("test", with_ids([plain_shot([prompt], 2) for prompt in prompts]), seed=seed)
 
 
-def _small_lab(store: Store, shot: Shot) -> Tensor:
-    return lab(to_floats([cover(picture, _DRAFT[0], _DRAFT[0]) for picture in store.frames(shot)]))
+def _small(store: Store, film: Film) -> Tensor:
+    return to_floats([cover(one, _DRAFT[0], _DRAFT[0]) for keyed in film.shots for one in store.frames(keyed.shot)])
 
 
-def _difference(store: Store, draft: Film, other: Film) -> float:
-    """The mean dE76 between two films' pixels, at the draft's size."""
-    pairs = zip(draft.shots, other.shots, strict=True)
-    return float(
-        np.mean([(_small_lab(store, a.shot) - _small_lab(store, b.shot)).norm(dim=-1).mean() for a, b in pairs])
-    )
+def _difference(store: Store, draft: Film, other: Film) -> tuple[float, float]:
+    """The mean dE76 between two films at the draft's size: over all pixels, and over the draft's characters."""
+    drafted = _small(store, draft)
+    distances = (lab(drafted) - lab(_small(store, other))).norm(dim=-1)
+    return float(distances.mean()), float(distances[drafted.amax(-1) > _BRIGHT].mean())
 
 
 def likeness(seeds: range, strengths: Sequence[float]) -> None:
@@ -76,7 +75,7 @@ def likeness(seeds: range, strengths: Sequence[float]) -> None:
 
     The demo's latents are 8 x 8 at any size, so it keeps its noise at another. A real model's noise would be new.
     """
-    differences: dict[str, list[float]] = defaultdict(list)
+    differences: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for seed in seeds:
         with TemporaryDirectory() as folder:
             store = Store(Path(folder))
@@ -93,12 +92,14 @@ def likeness(seeds: range, strengths: Sequence[float]) -> None:
                 others[f"the same at {strength:g}, with no tone matching"] = finished(store, draft, uncorrected).film
             for name, other in others.items():
                 differences[name].append(_difference(store, draft, other))
-    new_noise, same_seed, *_ = differences.values()
-    print("| Film | dE76 from the draft | Over new noise | Over the same seed |\n| --- | --- | --- | --- |")
-    for name, found in differences.items():
-        fresh = () if name.startswith("fresh") else (new_noise, same_seed)
-        shares = (estimate(ratio_of_means, one, found) for one in fresh)
-        print(f"| {name} | {np.mean(found):.2f} | {' | '.join(shares)} |", flush=True)
+    for column, where in enumerate(("all pixels", "the characters")):
+        table = {name: [pair[column] for pair in found] for name, found in differences.items()}
+        new_noise, same_seed, *_ = table.values()
+        print(f"| Film | dE76 on {where} | Over new noise | Over the same seed |\n| --- | --- | --- | --- |")
+        for name, found in table.items():
+            fresh = () if name.startswith("fresh") else (new_noise, same_seed)
+            shares = (estimate(ratio_of_means, one, found) for one in fresh)
+            print(f"| {name} | {np.mean(found):.2f} | {' | '.join(shares)} |", flush=True)
 
 
 def _join_steps(made: Tensor, footage: Tensor) -> Tensor:

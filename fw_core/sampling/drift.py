@@ -40,18 +40,12 @@ def _robust_weights(errors: Tensor) -> Tensor:
     return 1 / (1 + (sizes / (2 * sizes.median() + _GRAIN)).square()).square()
 
 
-def _robust_change(terms: Tensor, wanted: Tensor) -> Tensor:
-    """The change of map that moves most of the cells [N, 7] by `wanted` [N, 3]."""
+def _measured_change(terms: Tensor, wanted: Tensor) -> Tensor | None:
+    """The change of map that moves cells [N, 7] by `wanted` [N, 3], or None if no map explains an error."""
     weights = torch.ones(len(terms))
     for _ in range(_ITERATIONS):
         change = fitted_change(terms, wanted, weights, _STIFFNESS * len(terms))
         weights = _robust_weights(wanted - terms @ change)
-    return change
-
-
-def _measured_change(terms: Tensor, wanted: Tensor) -> Tensor | None:
-    """The change of map that moves cells [N, 7] by `wanted` [N, 3], or None if no map explains an error."""
-    change = _robust_change(terms, wanted)
     size = float((terms @ change).abs().mean())
     mismatch = float((wanted - terms @ change).abs().mean(1).median())
     return change if size > max(_MIN_ERROR, mismatch) and mismatch < _MAX_MISMATCH else None
@@ -100,8 +94,11 @@ def remove_join_error(frames: Tensor, repeated: Tensor, stored: Tensor) -> None:
 
 
 def match_tone(frame: Tensor, draft: Tensor) -> None:
-    """Gives a refined frame its draft's colours, in place. Both are [H, W, 3] in 0..1, and of one shape."""
+    """Gives a refined frame its draft's colours, in place. Both are [H, W, 3] in 0..1, and of one shape.
+
+    Every cell counts alike. A robust fit would pass over a small subject, and give it whatever suited the background.
+    """
     (cells,) = _cells(frame[None])
     (draft_cells,) = _cells(draft[None], sketch_size(*frame.shape[:2]))
-    change = _robust_change(cells, (draft_cells - cells) @ UNCHANGED)
+    change = fitted_change(cells, (draft_cells - cells) @ UNCHANGED, torch.ones(len(cells)), _STIFFNESS * len(cells))
     apply_map(frame, UNCHANGED + change)

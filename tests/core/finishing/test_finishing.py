@@ -22,6 +22,7 @@ from fw_core.media.pictures import cover
 from fw_core.retrieval.keyframes import with_keyframes
 from fw_core.sampling.backbone import Feature, Model
 from fw_core.sampling.draft import refining_sigmas
+from fw_core.sampling.drift import match_tone
 from fw_core.sampling.render import render
 from fw_core.sampling.request import Request
 from fw_core.store.footage import as_shot, store_frames
@@ -125,6 +126,19 @@ def test_a_long_shot_has_no_step_in_tone_although_each_chunk_comes_with_its_own_
         return np.abs(np.diff(error, axis=0)).max()
 
     assert worst_step(True) < 1 < 10 < worst_step(False)
+
+
+def test_a_small_bright_subject_keeps_its_drafts_colour_when_only_the_dark_ground_has_changed():
+    def scene(sky, ground):
+        frame = torch.tensor([sky] * 42 + [ground] * 22)[:, None].repeat(1, 64, 1)
+        frame[10:22, 40:52] = torch.tensor([0.65, 1.0, 0.0])
+        return frame
+
+    draft = scene([0.22, 0.19, 0.36], [0.14, 0.12, 0.17])
+    frame = scene([0.2, 0.25, 0.45], [0.17, 0.09, 0.12])
+    before = (frame - draft).abs().mean()
+    match_tone(frame, draft)
+    assert (frame - draft)[16, 46].abs().max() < 0.03 and (frame - draft).abs().mean() < before / 2
 
 
 def test_after_a_retake_a_move_or_a_restart_only_the_changed_shot_is_finished_again(store):
