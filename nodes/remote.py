@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from fw_core.errors import FilmWeaverError
 from fw_core.film.film import Film
 from fw_core.film.keys import key_fields
-from fw_core.remote.tasks import Checked, Planned, Rendered, Sampled, Sent, Task
+from fw_core.remote.tasks import SENT_INPUTS, Checked, Planned, Rendered, Sampled, Sent, Task
 from fw_core.script.outline_records import keep_outline
 from fw_core.script.production import Production
 from fw_core.script.rehearsal import rehearse
@@ -22,6 +22,7 @@ from fw_core.script.waiting import direct_waits
 from fw_core.store.digest import digest
 
 from . import edges
+from .export import FWExportFilm
 from .host import CATEGORY, ProgressBar, StoreNode, open_store
 from .report import location, report
 from .script import FWRenderScript
@@ -126,18 +127,15 @@ class FWSendFilm(StoreNode):
             display_name="FW Send Film",
             category=CATEGORY,
             description="For the command line, which puts it in the place of FW Export Film.",
-            inputs=[
-                edges.Film.Input("film", tooltip="The film to hand over."),
-                io.Audio.Input("soundtrack", optional=True, tooltip="Takes the place of the film's sound."),
-            ],
+            inputs=[one for one in FWExportFilm.define_schema().inputs if one.id in SENT_INPUTS],
             is_output_node=True,
             is_dev_only=True,
         )
 
     @classmethod
-    def execute(cls, film: Film, soundtrack: dict[str, Any] | None = None) -> io.NodeOutput:
+    def execute(cls, film: Film, soundtrack: dict[str, Any] | None = None, **export: float) -> io.NodeOutput:
         store = open_store()
         film = edges.wired("film", film, Film)
         film = replace(film, soundtrack=edges.stored_audio(store, soundtrack) or film.soundtrack)
-        sent = Sent(film=film, subfolder=location(store.root / "store.json")["subfolder"])
+        sent = Sent(film=film, subfolder=location(store.root / "store.json")["subfolder"], export=export)
         return io.NodeOutput(ui=report([], answer=sent.model_dump(mode="json")))

@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import cache
-from typing import Any
 
 from fw_core.cli import servers
 from fw_core.cli.bar import bar
@@ -55,12 +54,6 @@ def _finishing_lines(job: Job, reports: Reports, made_before: int) -> list[str]:
     return [f"Finishing: {counted(made, 'chunk')} made, {reused} reused"]
 
 
-def _export_settings(job: Job) -> dict[str, Any]:
-    """The size and rate that are typed into the workflow's FW Export Film."""
-    typed = job.workflow.export_settings
-    return {name: typed[name] for name in ("width", "height", "fps") if isinstance(typed.get(name), int | float)}
-
-
 def made_on_servers(arguments: Namespace) -> Iterator[MadeFilm]:
     """Checks the script and the servers, and then makes each film."""
     jobs = servers.jobs(arguments)
@@ -80,5 +73,5 @@ def made_on_servers(arguments: Namespace) -> Iterator[MadeFilm]:
             fetch(server, sent, store, progress)
         lines = _finishing_lines(job, reports, finished)
         yield MadeFilm(
-            number, rendered.title, store, sent.film, rendered.outcomes, rendered.is_whole, _export_settings(job), lines
+            number, rendered.title, store, sent.film, rendered.outcomes, rendered.is_whole, sent.export, lines
         )

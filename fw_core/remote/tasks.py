@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict
 from fw_core.film.film import Film
 from fw_core.script.card import Outcome
 
+SENT_INPUTS = ("film", "width", "height", "fps", "soundtrack")  # FW Export Film's inputs that FW Send Film takes over
+
 
 class _Message(BaseModel):
     model_config = ConfigDict(defer_build=True)  # or every start of ComfyUI would wait for these
@@ -62,7 +64,11 @@ class Rendered(_Message):
 
 
 class Sent(_Message):
-    """A film, whose files are in the store at `subfolder` of the host's output folder."""
+    """A film, whose files are in the store at `subfolder` of the host's output folder.
+
+    `export` has the `width`, `height` and `fps` that the workflow would export it at.
+    """
 
     film: Film
     subfolder: str
+    export: dict[str, int | float]

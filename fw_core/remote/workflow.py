@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from fw_core.errors import FilmWeaverError, LineError
-from fw_core.remote.tasks import Task
+from fw_core.remote.tasks import SENT_INPUTS, Task
 
 SENDER = "filmweaver-send"  # the id of the node that is added to hand the film over
 _MAX_BYTES = 10**8
@@ -89,12 +89,6 @@ class Workflow:
         return self._with_all_upstream(self._last_node)
 
     @cached_property
-    def export_settings(self) -> dict[str, Any]:
-        """The inputs of the FW Export Film that the delivered film goes to, or none."""
-        last = self.nodes[self._last_node]
-        return last.inputs if last.class_type == "FWExportFilm" else {}
-
-    @cached_property
     def finish_nodes(self) -> list[str]:
         """The FW Finish Film nodes that the delivered film goes through."""
         return [id for id in self._of_type("FWFinishFilm") if id in self._needed]
@@ -122,7 +116,7 @@ class Workflow:
         script = prompt[self.script_node]
         script["class_type"] = "FWScriptTask"
         script["inputs"]["task"] = task.model_dump_json()
-        sent = {name: value for name, value in self.export_settings.items() if name in ("film", "soundtrack")}
-        if sent:
-            del prompt[self._last_node]
-        return prompt | {SENDER: {"class_type": "FWSendFilm", "inputs": sent or {"film": [self._last_node, 0]}}}
+        sent: dict[str, Any] = {"film": [self._last_node, 0]}
+        if self.nodes[self._last_node].class_type == "FWExportFilm":
+            sent = {name: value for name, value in prompt.pop(self._last_node)["inputs"].items() if name in SENT_INPUTS}
+        return prompt | {SENDER: {"class_type": "FWSendFilm", "inputs": sent}}

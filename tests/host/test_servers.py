@@ -75,7 +75,9 @@ def test_a_script_and_its_files_go_to_the_server_and_the_film_comes_back_whole(s
     script = (
         "title: Far\nseconds: 1\nsoundtrack: song.flac\nshots: [{prompt: A ball., image: d\u00e9but & <1>.png}, A box.]"
     )
-    arguments = options(tmp_path, script, small_demo(), server)
+    workflow = small_demo()
+    workflow["10"]["inputs"]["width"] = "100"
+    arguments = options(tmp_path, script, workflow, server)
     drafted = run("render", *arguments)
     assert [drafted[key] for key in ("shots", "frames", "chunks_sampled", "chunks_reused")] == [2, 48, 2, 0]
     assert (
@@ -87,7 +89,7 @@ def test_a_script_and_its_files_go_to_the_server_and_the_film_comes_back_whole(s
     assert film.soundtrack and np.array_equal(
         next(store.frames(film.shot(1).shot)), np.full((64, 64, 3), (200, 30, 30))
     )
-    assert video.probe(tmp_path / "out" / "film-far.mp4")[0].width == 64
+    assert video.probe(tmp_path / "out" / "film-far.mp4")[0].width == 100
 
 
 def test_plan_shows_the_times_of_the_workflows_backbone_and_what_is_rendered(server, run, tmp_path):

@@ -36,7 +36,7 @@ def test_the_film_is_the_farthest_that_is_exported_and_side_branches_are_left_ou
     graph.add("FWExportFilm", film=graph.add("FWLoadFilm"))
     workflow = read(tmp_path, graph)
     prompt = workflow.prompt(Task(kind="film", id="1"))
-    assert prompt[SENDER]["inputs"] == {"film": last, "soundtrack": song} and workflow.export_settings["width"] == 100
+    assert prompt[SENDER]["inputs"] == {"film": last, "soundtrack": song, "width": 100}
     assert not {"FWExportFilm", "FWLoadFilm", "FWRenderScript"} & {node["class_type"] for node in prompt.values()}
     assert workflow.shot_finishers == [refined[0], upscaled[0]]  # the last one's film has more than the shot
 

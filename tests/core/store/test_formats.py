@@ -55,6 +55,18 @@ def test_a_saved_film_in_format_2_has_its_range_of_a_file_with_the_sound(store):
     assert np.concatenate(list(store.sound(shot)))[::1920, 0].tolist() == [300, 400, 500]
 
 
+def test_a_film_and_a_lock_in_format_2_have_the_inputs_that_finishing_needs(tmp_path, store):
+    v2 = shutil.copytree(PACK / "tests" / "formats" / "v2", tmp_path / "v2")
+    shot = load_film(store, chosen_manifest(v2 / "films" / "Fox")).shot(1).shot
+    start, drawn = shot.chunks
+    (line,), (reference,), (end,) = drawn.inputs.prompt.lines, drawn.inputs.references, drawn.inputs.guides
+    assert (line.words, reference.subject.description, end.is_end) == ("Hello.", "a red fox", True)
+    assert [store.image(key)[31, 31, 0] for key in (start.still, reference.image, end.image)] == [40, 200, 200]
+    (lock,) = (v2 / "store" / "locks").rglob("*.json")
+    (card,) = direct(Store(v2 / "store"), f"shots: [{{prompt: blue, lock: '{lock.stem}'}}]")
+    assert card.keyed.shot == shot
+
+
 def test_a_store_keeps_its_id_and_its_takes_play_beside_those_that_are_sampled_anew(v1):
     store, earlier = Store(v1 / "store"), {path.stem for path in (v1 / "store" / "takes").rglob("*.json")}
     cards = direct(store, SCRIPT)
