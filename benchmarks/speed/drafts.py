@@ -80,9 +80,10 @@ def _make_free(vae: Any) -> None:
 class Bench:
     """One backbone's models, for both sides."""
 
-    def __init__(self, parts: Any, name: str, folder: Path) -> None:
+    def __init__(self, parts: Any, name: str, folder: Path, enlarge: int) -> None:
         self._name = name
-        self._case = case = CASES[name]
+        case = CASES[name]
+        self._case = case = replace(case, width=case.width * enlarge, height=case.height * enlarge)
         module, network = case.network.rsplit(".", 1)
         build = import_module("tests.host.tiny_pack.families").model
         config = case.config | {"num_layers": 1}
@@ -160,13 +161,14 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(CASES))
     parser.add_argument("--shots", type=int, help="default: 20 on vace, 4 on h3 and 1 on ltx")
+    parser.add_argument("--enlarge", type=int, default=1, help="multiplies the width and the height")
     arguments = parser.parse_args()
     host.enter(use_pytorch_cross_attention=True, highvram=True)
     with TemporaryDirectory() as folder:
         parts = host.tiny(Path(folder))
         for name in arguments.names:
             shots = arguments.shots or CASES[name].shots
-            bench = Bench(parts, name, Path(folder))
+            bench = Bench(parts, name, Path(folder), arguments.enlarge)
             peers: dict[str, Callable[[str], None]] = {"the stock nodes": bench.stock}
             if name == "ltx":
                 peers["their two stages"] = partial(bench.stock, two_stage=True)

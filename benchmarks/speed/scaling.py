@@ -47,6 +47,11 @@ def nodes(server: Server, size: int) -> dict[str, float]:
     long_shot = timed("FWAppendShot", shot=shot)
     timed("FWPickShot", film=long_shot, number=1)
     made = timed("FWRenderScript", model=model, script=_script(size))
+    rehearsal = Graph()
+    same_model = rehearsal.demo(size=128, steps=20, sampler="lcm")
+    rehearsal.add("FWRenderScript", model=same_model, script=_script(size, "Dry"), dry_run=True)
+    times["FWRenderScript, dry run"] = run_seconds(server, rehearsal)
+    server.run(graph)  # in case the host has let go of its results
     inputs = server.call("/object_info/FWRenderScript")["FWRenderScript"]["input"]["optional"]
     clip_model = inputs["clip_model"][1]["options"][0]
     timed("FWShotCacheRetrieve", film=made, prompt=f"{size} boxes.", k=3, strategy="coverage", clip_model=clip_model)
