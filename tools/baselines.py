@@ -41,8 +41,9 @@ def script_for(plan: Plan, method: str) -> str:
 
 
 def model_nodes(workflow: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The id of an API prompt's FW Load Model, and that node with all that leads into it."""
-    loader = next(node_id for node_id, node in workflow.items() if node["class_type"] == "FWLoadModel")
+    """The id of an API prompt's FW Load Model, the final one if it drafts too, and that node with all behind it."""
+    loaders = [node_id for node_id, node in workflow.items() if node["class_type"] == "FWLoadModel"]
+    loader = min(loaders, key=lambda node_id: workflow[node_id]["inputs"].get("backbone.recipe") == "draft")
     kept = {}
     waiting = [loader]
     while waiting:

@@ -18,6 +18,7 @@ from PIL import Image
 
 from fw_core.media import video
 from fw_core.remote.farm import connected
+from fw_core.remote.server import Server as RemoteServer
 from fw_core.store.saved import chosen_manifest, load_film
 from tests.host.test_public import on_tiny_parts
 from tools.comfyui import WAITING_PACK, Server
@@ -90,6 +91,14 @@ def test_a_script_and_its_files_go_to_the_server_and_the_film_comes_back_whole(s
         next(store.frames(film.shot(1).shot)), np.full((64, 64, 3), (200, 30, 30))
     )
     assert video.probe(tmp_path / "out" / "film-far.mp4")[0].width == 100
+
+
+def test_a_servers_progress_reaches_the_command_line(server):
+    remote, seen = RemoteServer.at(server.url), []
+    graph = waiting(0.5)
+    graph["2"]["inputs"]["script"] = scenes(1)
+    remote.wait(remote.queue(graph, ["2"], "run"), lambda node: lambda done, total: seen.append((node, done, total)))
+    assert seen[-1] == ("2", 48, 48) and len(set(seen)) > 3
 
 
 def test_plan_shows_the_times_of_the_workflows_backbone_and_what_is_rendered(server, run, tmp_path):
