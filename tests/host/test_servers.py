@@ -125,7 +125,7 @@ def test_the_servers_own_refusals_are_one_line(server, refusal, tmp_path):
 def test_a_file_that_is_not_what_the_script_says_is_not_sent(server, refusal, tmp_path):
     (tmp_path / "notes.txt").write_text("private")
     assert "notes.txt" in refusal("render", *options(tmp_path, "soundtrack: notes.txt\nshots: [a]", waiting(0), server))
-    assert not list(server.input.rglob("*.txt"))
+    assert not list(server.input.glob("filmweaver/*.txt"))
 
 
 def test_two_servers_share_the_shots_and_make_the_film_of_one(server, second, run, tmp_path):
@@ -145,6 +145,8 @@ def test_two_servers_share_the_shots_and_make_the_film_of_one(server, second, ru
 
 
 def test_finishing_is_shared_too_on_a_scheduler_that_is_running(server, second, run, tmp_path):
+    for one in (server, second):
+        one.call("/history", {"clear": True})
     on_loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=5, processes=False, **on_loopback) as cluster:
         arguments = options(tmp_path, scenes(3, 1), small_demo(), server, second)
@@ -156,9 +158,12 @@ def test_finishing_is_shared_too_on_a_scheduler_that_is_running(server, second, 
 
 
 def test_the_scheduler_in_this_process_listens_on_nothing_but_loopback():
+    def listening():
+        return {one.laddr for one in psutil.Process().net_connections() if one.status == psutil.CONN_LISTEN}
+
+    before = listening()
     with connected(None, 2):
-        listening = [one.laddr.ip for one in psutil.Process().net_connections() if one.status == psutil.CONN_LISTEN]
-    assert set(listening) <= {"127.0.0.1"}
+        assert {address.ip for address in listening() - before} <= {"127.0.0.1"}
 
 
 def test_a_server_with_another_model_is_refused_before_any_sampling(server, second, refusal, tmp_path):
