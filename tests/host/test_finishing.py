@@ -42,8 +42,8 @@ def recipe(host, name, chosen, **changes):
 def pair(host, name):
     """A backbone in its draft recipe, and the same at the final size."""
     if name not in PUBLIC:
-        return host.load(name), host.load(name, **({"size": 64} if name == "demo" else {"width": 64, "height": 64}))
-    side = 128 if name == "ltx" else 64
+        return [host.load(name, steps=1, size=side, width=side, height=side) for side in (16, 32)]
+    side = {"ltx": 128, "h3": 64, "h3_fl2va": 64}.get(name, 32)
     final = "second stage" if name == "ltx" else "few-step LoRA"
     return [host.load(name, width=side, height=side, recipe=recipe(host, name, chosen)) for chosen in ("draft", final)]
 
@@ -67,22 +67,29 @@ def enhancers(host):
 
 
 @pytest.mark.parametrize("name", BACKBONES)
-def test_a_draft_is_finished_at_twice_its_size_with_its_sound_and_from_its_own_pictures(host, store, name):
+def test_a_draft_of_two_chunks_is_finished_at_twice_its_size_with_its_sound(host, store, name):
     small, final = pair(host, name)
     cache = references(store, 1) if small.description.max_references else None
     start = TemporalCache(Still(store.put_image(picture(3))))
-    drafts = [render(Model(small), store, Request("a fox", 1.8, seed, cache, start)).shot for seed in (0, 1)]
-    shot = refined(store, drafts[0], final)
-    assert shot.format.width == 2 * drafts[0].format.width and len(shot.chunks) == len(drafts[0].chunks) > 2
-    assert len(list(store.frames(shot))) == drafts[0].frames
-    assert np.array_equal(sound_of(store, shot), sound_of(store, drafts[0]))
+    frames = small.chunk_frames(1, bool(cache))[-1] + 1
+    draft = render(
+        Model(small), store, Request("a fox", float(frames / small.description.format.fps), 0, cache, start)
+    ).shot
+    shot = refined(store, draft, final)
+    assert shot.format.width == 2 * draft.format.width and len(shot.chunks) == len(draft.chunks) == 3
+    assert len(list(store.frames(shot))) == draft.frames
+    assert np.array_equal(sound_of(store, shot), sound_of(store, draft))
 
-    def distance(draft):
-        """From the draft as this model encodes it, of a shot that was barely refined."""
-        barely = refined(store, draft, final, 0.01).chunks[1]
-        return (latents_of(store, barely) - latents_of(store, refined(store, drafts[0], final, 0.02).chunks[1])).std()
 
-    assert distance(drafts[0]) < distance(drafts[1]) / 2
+@pytest.mark.parametrize("name", ["hunyuan", "storymem", "svi", "ltx"])  # the tests below cover the other kinds
+def test_with_little_noise_a_later_chunk_is_its_draft_encoded(host, store, name):
+    model = host.load(name, steps=1)
+    start = TemporalCache(Still(store.put_image(picture(3))))
+    seconds = float(model.chunk_frames(1, 1)[-1] / model.description.format.fps)
+    draft = render(Model(model), store, Request("a fox", seconds, 0, references(store, 1), start)).shot
+    encoded = (model.codec if name == "hunyuan" else model.vae).encode(to_floats(list(store.frames(draft))))[:, :, 1:]
+    ours = latents_of(store, refined(store, draft, model, 0.001).chunks[1])[:, :, -encoded.shape[2] :]
+    assert (ours - encoded).std() < 0.05 * encoded.std()
 
 
 @pytest.mark.parametrize(
@@ -138,15 +145,15 @@ def test_a_refine_step_on_vace_is_the_stock_nodes_in_a_first_and_a_later_chunk(h
     cache = references(store, 1)
     draft = render(Model(small), store, Request("a fox", 25 / 16, 0, cache)).shot
     ours = refined(store, draft, final)
-    frames, finished_frames = enlarged(store, draft, 64), to_floats(list(store.frames(ours)))
+    frames, finished_frames = enlarged(store, draft, 32), to_floats(list(store.frames(ours)))
     still = to_floats(final.description.reference_form.pictures(store, cache.in_order, final.description.format))
     prompt = text(final, "a fox")
-    mask = (torch.arange(21) >= 13).float().view(-1, 1, 1).expand(-1, 64, 64)
+    mask = (torch.arange(21) >= 13).float().view(-1, 1, 1).expand(-1, 32, 32)
     later = {"control_video": finished_frames[4:17], "control_masks": mask}
     for index, (clip, control) in enumerate(
         [(frames[:21], {}), (torch.cat([finished_frames[4:17], frames[17:]]), later)]
     ):
-        sizes = {"width": 64, "height": 64, "length": 21, "batch_size": 1, "strength": 1.0}
+        sizes = {"width": 32, "height": 32, "length": 21, "batch_size": 1, "strength": 1.0}
         *prompts, _, _ = stock(
             "nodes_wan",
             "WanVaceToVideo",
@@ -164,14 +171,14 @@ def test_a_refine_step_on_vace_is_the_stock_nodes_in_a_first_and_a_later_chunk(h
 
 def test_a_refine_step_on_wan_is_the_stock_nodes_on_the_low_noise_expert(host, store):
     small, final = pair(host, "wan")
-    still = picture(3, 64, 64)
+    still = picture(3, 32, 32)
     draft = render(Model(small), store, Request("a fox", 1, 0, None, TemporalCache(Still(store.put_image(still))))).shot
     prompt, start = text(final, "a fox"), to_floats([still])
-    sizes = {"width": 64, "height": 64, "length": 17, "batch_size": 1}
+    sizes = {"width": 32, "height": 32, "length": 17, "batch_size": 1}
     *prompts, _ = stock(
         "nodes_wan", "WanImageToVideo", positive=prompt, negative=prompt, vae=final.vae, start_image=start, **sizes
     )
-    latent = {"samples": final.vae.encode(torch.cat([start, enlarged(store, draft, 64)[1:]]))}
+    latent = {"samples": final.vae.encode(torch.cat([start, enlarged(store, draft, 32)[1:]]))}
     theirs = by_hand(shifted(host.parts("wan_i2v").second, 5), (*prompts, latent), "euler", "0.6, 0", 1)
     same(latents_of(store, refined(store, draft, final).chunks[1]), theirs["samples"])
 
