@@ -92,10 +92,10 @@ def test_a_new_node_has_a_fixed_seed(page):
 
 def test_a_backbone_has_its_wires_and_values_again_after_a_switch_and_back(page):
     open_template(page, "vace")
-    choose(page, 1, "backbone.recipe", "few-step LoRA")
+    choose(page, 1, "backbone.recipe", "standard")
     type_into(page, 1, "backbone.width", "640")
     before = as_prompt(page)["1"]["inputs"]
-    assert [before[f"backbone.{name}"] for name in ("recipe.steps", "width", "model")] == [4, 640, ["11", 0]]
+    assert [before[f"backbone.{name}"] for name in ("recipe.steps", "width", "model")] == [20, 640, ["17", 0]]
     choose(page, 1, "backbone", "demo")
     assert "backbone.model" not in as_prompt(page)["1"]["inputs"]
     switch_tab(page, 0)
