@@ -130,6 +130,7 @@ def test_the_product_ad_template_is_rehearsed_and_then_made_with_a_second_model(
     inputs = graph["4"]["inputs"]
     inputs |= {
         "models.model0": graph.demo(),
+        "seed": 77,  # other tests render this template on the same server
         "script": inputs["script"] + "  - {prompt: A ball., model: demo, seconds: 1}",
     }
     inputs["dry_run"] = True
