@@ -1,6 +1,8 @@
 """A real ComfyUI with this pack in it, and its frontend in Chromium. For host tests and building workflows."""
 
 import json
+import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -9,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.error import URLError
 
 import yaml
@@ -21,6 +23,17 @@ from tools.paths import PACK, find_chromium
 PACK_NAME = "ComfyUI-FilmWeaver"
 WAITING_PACK = PACK / "tools" / "waiting_pack"
 _START_SECONDS = 300
+_CHROMIUM_FLAGS = [
+    "--disable-gpu",  # an emulated one is far slower than drawing on the CPU
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # Playwright's own routing would turn the cache off
+]
+# With no GPU, the blur behind a dialog and the spinners of a run each keep a core busy.
+_NO_DECORATION = """
+const sheet = new CSSStyleSheet();
+sheet.replaceSync("*, ::before, ::after { backdrop-filter: none !important; animation-iteration-count: 1 !important }");
+document.adoptedStyleSheets.push(sheet);
+"""
 
 
 def install_pack(folder: Path) -> None:
@@ -42,8 +55,9 @@ def model_links() -> list[dict[str, str]]:
 
 
 class Server:
-    """A ComfyUI process on loopback and the CPU, with its own folders under `base`. It runs inside a `with` block.
+    """A ComfyUI process on loopback, with its own folders under `base`. It runs inside a `with` block.
 
+    It starts with the flags in $COMFYUI_FLAGS, or with --cpu if that is unset.
     The workflows' models are there as empty files, which is enough for a workflow to load and to pass validation.
     With `output`, that is its output folder, which it may share with others.
     """
@@ -61,12 +75,13 @@ class Server:
             shutil.copytree(pack, base / "custom_nodes" / pack.name)
         install_pack(base / "custom_nodes" / PACK_NAME)
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        command = [sys.executable, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
+        command = [sys.executable, "main.py", *shlex.split(os.environ.get("COMFYUI_FLAGS", "--cpu"))]
+        command += ["--listen", "127.0.0.1", "--port", str(port)]
         command += ["--base-directory", str(self.base), "--database-url", "sqlite:///:memory:", "--disable-api-nodes"]
         command += ["--output-directory", str(self.output)]
         log = self.base / "server.log"
@@ -113,13 +128,13 @@ class Server:
 
 @contextmanager
 def frontend(server: Server, vue_nodes: bool = False, size: tuple[int, int] = (1600, 1000)) -> Iterator[Page]:
-    """Opens the frontend in Chromium. The page can reach nothing but `server`."""
+    """Opens the frontend in Chromium. The page can reach nothing but this machine's loopback."""
     server.call("/settings", {"Comfy.TutorialCompleted": True, "Comfy.VueNodes.Enabled": vue_nodes})
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium())
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": size[0], "height": size[1]})
         page.set_default_timeout(120_000)
-        page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
+        page.add_init_script(_NO_DECORATION)
         page.goto(server.url)
         page.wait_for_function("!!window.app?.extensionManager?.workflow?.activeWorkflow")
         page.wait_for_function("!document.querySelector('.p-blockui-mask, #splash-loader')")

@@ -31,7 +31,7 @@ function heightOf({ lines, notices, pictures, downloads = [], sent = [] }, width
 
 function addReport(node) {
   let report = { lines: [], notices: [], pictures: [] };
-  let mayGrowNode = true;
+  let ownHeight; // the node's, before its first report
   const box = element("div", { className: "fw-report" });
   const height = () => (box.querySelector("details[open]") ? MAX_HEIGHT : heightOf(report, node.size[0]));
   const makeRoom = () => node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
@@ -39,12 +39,13 @@ function addReport(node) {
     serialize: false, // not an input of the prompt
     hideOnZoom: false,
     margin: MARGIN,
-    getMinHeight: () => (mayGrowNode ? height() : 2 * MARGIN),
+    getMinHeight: height,
     getMaxHeight: height,
   });
   widget.serialize = false; // nor a value in the workflow
 
   function show(output) {
+    ownHeight ??= node.size[1];
     report = output.filmweaver.at(-1);
     const lines = (report.repeated && report.repeated_lines) || report.lines;
     box.replaceChildren(
@@ -54,18 +55,17 @@ function addReport(node) {
       element("div", { className: "fw-pictures" }, ...report.pictures.map(figure)),
       drawSent(report.sent, { ontoggle: makeRoom }) ?? "",
     );
+    makeRoom();
     node.setDirtyCanvas(true, true);
   }
 
-  afterCall(node, "onExecuted", (output) => {
-    if (!output?.filmweaver) return;
-    mayGrowNode = true;
-    show(output);
-    makeRoom();
-  });
-  restorers.set(node, (output) => {
-    mayGrowNode = false; // a change of size after an undo would be a new step to undo
-    show(output);
+  afterCall(node, "onExecuted", (output) => output?.filmweaver && show(output));
+  restorers.set(node, show);
+
+  // Growing for a report is no edit. Were it saved, each undo would be followed by a new step to undo.
+  afterCall(node, "onSerialize", (saved) => {
+    const [width, height] = saved.size;
+    if (ownHeight < height && height <= node.computeSize()[1]) saved.size = [width, ownHeight];
   });
 }
 

@@ -2,10 +2,13 @@
 
 from uuid import uuid4
 
+_DOUBLE_CLICK_MS = 300
 _PLACE = """([id, name]) => {
   const node = app.graph.getNodeById(id);
   const widget = node.widgets.find((one) => one.name === name);
-  return app.canvasPosToClientPos([node.pos[0] + node.size[0] / 2, node.pos[1] + widget.last_y + 10]);
+  const middle = [node.pos[0] + node.size[0] / 2, node.pos[1] + widget.last_y + 10];
+  const [x, y] = app.canvas.ds.convertOffsetToCanvas(middle);
+  return { x, y };
 }"""
 _IN_A_ROW = """(prompt) => {
   let left = 0;
@@ -54,11 +57,17 @@ def widget_value(page, node, name):
     )
 
 
+def click_canvas(page, x=150, y=900):
+    """Clicks the canvas, by default beside the graph. It waits: a new widget covers the canvas until it is drawn."""
+    page.wait_for_timeout(_DOUBLE_CLICK_MS + 50)  # two quick clicks would open the search for nodes
+    page.locator("#graph-canvas").click(position={"x": x, "y": y})
+
+
 def _in_vue(page, node, name):
     """The widget's row, or None on the canvas, where this clicks it."""
     if not page.evaluate("LiteGraph.vueNodesMode"):
         page.evaluate("app.canvas.draw(true, true)")
-        page.mouse.click(*page.evaluate(_PLACE, [node, name]))
+        click_canvas(page, **page.evaluate(_PLACE, [node, name]))
         return None
     body = page.locator(f"[data-node-id='{node}']").first
     row = body.locator(".lg-node-widget").filter(has=page.get_by_text(name.rsplit(".")[-1], exact=True)).first
@@ -101,5 +110,5 @@ def switch_tab(page, place):
 
 
 def undo(page):
-    page.mouse.click(150, 950)
+    click_canvas(page)
     page.keyboard.press("Control+z")

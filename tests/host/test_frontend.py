@@ -9,7 +9,18 @@ import pytest
 from playwright.sync_api import expect
 
 from samples.queue_workflow import QueueError
-from tests.host.mouse import as_prompt, choose, fit, load, switch_tab, toggle, type_into, undo, widget_value
+from tests.host.mouse import (
+    as_prompt,
+    choose,
+    click_canvas,
+    fit,
+    load,
+    switch_tab,
+    toggle,
+    type_into,
+    undo,
+    widget_value,
+)
 from tools.comfyui import PACK_NAME, open_template, open_workflow, press_run
 from tools.graphs import PUBLIC, WORKFLOWS, Graph, shipped
 from tools.paths import PACK
@@ -116,7 +127,7 @@ def test_a_lora_that_is_downloaded_late_is_listed_after_r(server, page):
         page.wait_for_function("app.graph.getNodeById(1).has_errors")
     finally:
         lora.touch()
-    page.mouse.click(150, 950)
+    click_canvas(page)
     page.keyboard.press("r")
     page.wait_for_function(f"{listed}.includes('{lora.name}') && !app.graph.getNodeById(1).has_errors")
 
@@ -171,6 +182,23 @@ def test_a_report_outlasts_an_undo_and_a_switch_of_tab_and_claims_no_work_twice(
     press_run(page, server)
     assert press_run(page, server)["2"]["chunks_sampled"] == 1  # the host repeats the last report
     expect(report).to_contain_text("0 chunks sampled, 1 reused")
+
+
+@pytest.mark.parametrize("browser_page", [False], indirect=True, scope="module", ids=["canvas"])
+def test_a_node_that_grew_for_its_report_shows_it_after_an_undo_and_adds_no_step_to_undo(server, page):
+    graph = Graph()
+    graph.sample(graph.demo(), seconds=0.25)
+    load(page, graph)
+    for seed in ("4", "5"):
+        type_into(page, 2, "seed", seed)
+    press_run(page, server)
+    expect(page.locator("video").last).to_have_js_property("readyState", 4)
+    for seed in (4, 0):  # each from when the node was small
+        undo(page)
+        page.wait_for_function(f"app.graph.getNodeById(2)?.widgets[2].value === {seed}")
+        expect(page.get_by_text("The shot is")).to_be_in_viewport(ratio=0.9)
+    page.keyboard.press("Control+y")
+    page.wait_for_function("app.graph.getNodeById(2)?.widgets[2].value === 4")
 
 
 def test_load_film_with_nothing_chosen_says_what_to_do(server, page):
