@@ -25,14 +25,14 @@ def opened(path: Path) -> Iterator[av.container.InputContainer]:
         with path.open("rb") as file, av.open(Unsealed(file), "r", container_options=_NO_URLS) as container:
             if not container.streams.video:
                 raise FilmWeaverError("The file has no picture in it, or was cut short. Choose a whole video.")
-            stream = container.streams.video[0]
-            if not stream.codec_context:
+            codec = container.streams.video[0].codec_context
+            if not codec:
                 raise FilmWeaverError("The video's codec cannot be read here. Save it as H.264 or ProRes.")
-            if stream.codec_context.name == "webp" and not stream.width:  # FFmpeg reads only a still one
+            if codec.name == "webp" and not codec.width:  # FFmpeg reads only a still one
                 raise FilmWeaverError("Animated WebP cannot be read as a video. Save it as MP4, WebM or GIF.")
-            if max(stream.width, stream.height) > MAX_SIDE:
-                raise FilmWeaverError(f"The video is {stream.width}x{stream.height}. Scale it to {MAX_SIDE} or less.")
-            stream.thread_type = "AUTO"
+            if max(codec.width, codec.height) > MAX_SIDE:
+                raise FilmWeaverError(f"The video is {codec.width}x{codec.height}. Scale it to {MAX_SIDE} or less.")
+            codec.thread_type = "AUTO"
             yield container
     except av.FFmpegError as error:
         raise FilmWeaverError(

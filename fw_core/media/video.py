@@ -62,7 +62,7 @@ class _SoundTrack:
         self._blocks = iter(blocks)
         self._written = 0
         self._stream = cast(av.AudioStream, container.add_stream(codec, SAMPLE_RATE, layout="stereo"))
-        self._stream.bit_rate = 192_000
+        self._stream.codec_context.bit_rate = 192_000
 
     def catch_up(self, seconds: Fraction | float) -> None:
         while self._written < seconds * SAMPLE_RATE and (block := next(self._blocks, None)) is not None:
@@ -91,15 +91,15 @@ def write(path: Path, pictures: Iterable[Picture], fps: Fraction, encoding: Enco
     converter = VideoReformatter()
     with _created(path, encoding) as container:
         stream = cast(av.VideoStream, container.add_stream(encoding.codec, fps, dict(encoding.options)))
-        stream.pix_fmt = encoding.pixels
-        stream.thread_type = "AUTO"
+        context = stream.codec_context
+        context.pix_fmt = encoding.pixels
+        context.thread_type = "AUTO"
         if yuv:
-            context = stream.codec_context
             context.colorspace = context.color_primaries = context.color_trc = _BT709
             context.color_range = ColorRange.MPEG
         for index, picture in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                context.height, context.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame = converter.reformat(frame, format=encoding.pixels, interpolation=EXACT, **colour)
             if yuv and hasattr(frame, "color_trc"):  # ProRes takes its tags from each frame, which PyAV 16 cannot set

@@ -210,7 +210,7 @@ def test_stock_nodes_get_a_shots_stored_pictures_and_save_a_file_that_plays(serv
         given = [open_picture(path) for path in sorted(server.output.glob(f"exact/{name}*"))]
         assert np.array_equal(given, list(video.read_clip(clip))[:6])
     with av.open(next(server.output.glob("exact/video*.mp4"))) as saved:
-        assert (saved.streams.video[0].codec.name, saved.streams.video[0].frames) == ("h264", 6)
+        assert (saved.streams.video[0].codec_context.name, saved.streams.video[0].frames) == ("h264", 6)
 
 
 def test_an_export_and_a_saved_film_that_are_deleted_are_written_again_each_time(server):

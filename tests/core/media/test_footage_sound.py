@@ -43,7 +43,8 @@ def write(path, seconds, waves=(beeps,), codec="aac", rate=48000, layout="stereo
             container.mux(picture.encode(frame))
         container.mux(picture.encode())
         for stream, wave in zip(tracks, waves, strict=True):
-            planes = np.tile(wave(np.arange(rate * seconds) / rate), (stream.channels, 1)).astype(np.float32)
+            channels = stream.codec_context.channels
+            planes = np.tile(wave(np.arange(rate * seconds) / rate), (channels, 1)).astype(np.float32)
             packets = []
             for first in range(0, rate * seconds, rate):  # an encoder may refuse one long frame
                 frame = av.AudioFrame.from_ndarray(planes[:, first : first + rate].copy(), "fltp", layout)
