@@ -56,7 +56,9 @@ class Production:
 
     @cached_property
     def eyes(self) -> Eyes:
-        return Eyes(self.store, self.load_clip, self.finder_folder, lambda done, total: self.check_cancel())
+        # The lambda must not hold `self`. In a cycle the models would outlive the run, which ComfyUI takes for a leak.
+        check_cancel = self.check_cancel
+        return Eyes(self.store, self.load_clip, self.finder_folder, lambda done, total: check_cancel())
 
     @cached_property
     def shots(self) -> dict[int, PlannedShot]:

@@ -1,7 +1,9 @@
 """What every backbone must do, on tiny random weights of the real classes, through the host's real sampler."""
 
+import gc
 import re
 import sys
+import weakref
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -110,6 +112,21 @@ def test_a_still_or_a_few_frames_can_be_continued_and_the_sampled_past_is_heeded
         newest(store, render(model, store, Request("a fox", 0.25, 0, temporal_cache=past))) for past in pasts
     )
     assert not first.equal(second)
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_a_backbone_is_freed_as_soon_as_its_script_is_done(host, store, name):
+    """If a clone and its parent wait for the garbage collector, the host takes their model for a leak."""
+    model = Model(host.load(name, steps=1))
+    backbone = weakref.ref(model.backbone)
+    (plan,) = read_script("shots: [{image: a.png, prompt: a fox, seconds: 0.25}]")
+    gc.disable()
+    try:
+        list(run(Production(model, store, None, plan, {"a.png": store.put_image(picture(3))})))
+        del model
+        assert backbone() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("name", BACKBONES)
