@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -61,6 +63,13 @@ def _download(repository: str) -> Path:
     return folder
 
 
+@contextmanager
+def _in_full_precision() -> Iterator[None]:
+    """Inference that ignores a caller's autocast. Embeddings are kept, and compared with those of other callers."""
+    with torch.inference_mode(), torch.autocast("cpu", enabled=False):
+        yield
+
+
 class Clip:
     """Embeds pictures and texts as [N, D], each of length 1. The weights are read when they are first needed."""
 
@@ -84,13 +93,13 @@ class Clip:
 
         return open_clip.get_tokenizer(self._name)
 
-    @torch.inference_mode()
+    @_in_full_precision()
     def embed_pictures(self, *pictures: Picture) -> Tensor:
         model, preprocess = self._model
         batch = torch.stack([preprocess(Image.fromarray(picture)) for picture in pictures])
         return F.normalize(model.encode_image(batch))
 
-    @torch.inference_mode()
+    @_in_full_precision()
     def raw_embedding(self, picture: Picture) -> Tensor:
         """The embedding of the centre square, not scaled to length 1, as heads that were trained on CLIP expect."""
         model, preprocess = self._model
@@ -100,7 +109,7 @@ class Clip:
         embedding: Tensor = model.encode_image(preprocess(square)[None])
         return embedding
 
-    @torch.inference_mode()
+    @_in_full_precision()
     def embed_text(self, text: str) -> Tensor:
         model, _ = self._model
         return F.normalize(model.encode_text(self._tokenizer([text])))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from huggingface_hub import hf_hub_download
 
 from fw_core.errors import FilmWeaverError
@@ -18,6 +19,18 @@ def test_what_is_at_a_wide_frames_edge_is_seen():
     marked[100:380, :170] = (255, 0, 0)  # all outside a centre crop
     red = clip.embed_text("a red rectangle")[0]
     assert red @ clip.embed_pictures(marked)[0] > red @ clip.embed_pictures(empty)[0] + 0.02
+
+
+def test_embeddings_are_the_same_inside_a_trainers_autocast():
+    clip = load_clip()
+    picture = np.full((32, 32, 3), 99, np.uint8)
+
+    def embedded():
+        return clip.embed_text("a rabbit"), clip.embed_pictures(picture), clip.raw_embedding(picture)
+
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = embedded()
+    torch.testing.assert_close(inside, embedded(), rtol=0, atol=0)
 
 
 def test_a_folder_gives_the_same_model_as_the_hub(tmp_path):
