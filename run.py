@@ -14,6 +14,8 @@ from tools.paths import PACK, find_chromium, find_comfyui
 
 ENVIRONMENT = PACK / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+# From Python 3.14 on, pip compiles OpenTimelineIO. These find the right Python, and skip the slow optimiser.
+CMAKE_ARGS = "-DPYBIND11_FINDPYTHON=ON -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF"
 
 
 def call(program: str, *arguments: str | Path) -> int:
@@ -29,9 +31,14 @@ def install(extras: str, *requirements: Path) -> None:
     print(f"Installing into {ENVIRONMENT}. PyTorch is large, so this takes a few minutes, once.", flush=True)
     if not shutil.which("pip", path=PROGRAMS):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    os.environ.setdefault("CMAKE_ARGS", CMAKE_ARGS)
     lists = [f"--requirement={path}" for path in requirements]
     if call("python", "-m", "pip", "install", "--quiet", "--editable", f".[{extras}]", *lists):
-        sys.exit("The installation failed, for the reason that pip gives above.")
+        tested = (PACK / ".python-version").read_text("utf-8").strip()
+        sys.exit(
+            "The installation failed, for the reason that pip gives above.\n"
+            f"If a package has no build for this Python, delete {ENVIRONMENT} and try again with Python {tested}."
+        )
     record.write_text(wanted, "utf-8")
 
 
@@ -49,6 +56,7 @@ def main(task: str = "", *arguments: str) -> int:
         call("playwright", "install", "chromium")
     # The tests run beside a server and a browser, and PyTorch's threads spin when they have to share cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each server that they start would compile ComfyUI anew
     return call("pytest", *(arguments or ("--numprocesses=2", "--dist=loadfile")))
 
 

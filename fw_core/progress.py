@@ -1,9 +1,7 @@
 """Progress callbacks for slow work. A host cancels the work by raising from the callback."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Progress = Callable[[int, int], None]  # done, total
 
 
@@ -11,7 +9,7 @@ def silent(done: int, total: int) -> None:
     """A `Progress` that shows nothing."""
 
 
-def reported(items: Iterable[Item], total: int, progress: Progress) -> Iterator[Item]:
+def reported[Item](items: Iterable[Item], total: int, progress: Progress) -> Iterator[Item]:
     """Yields the items, and reports before each one and after the last."""
     for done, item in enumerate(items):
         progress(min(done, total), total)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from comfy_api.latest import InputImpl, io
 
@@ -18,8 +18,6 @@ from fw_core.store.store import Store
 
 from .host import ProgressBar
 
-Value = TypeVar("Value")
-
 Model = io.Custom("FW_MODEL")
 Shot = io.Custom("FW_SHOT")
 Film = io.Custom("FW_FILM")
@@ -29,14 +27,14 @@ ShotCache = io.Custom("FW_SHOT_CACHE")
 TemporalCache = io.Custom("FW_TEMPORAL_CACHE")
 
 
-def wired(name: str, value: object, kind: type[Value]) -> Value:
+def wired[Value](name: str, value: object, kind: type[Value]) -> Value:
     """The host lets an API prompt put a plain value on a custom socket."""
     if not isinstance(value, kind):
         raise FilmWeaverError(f"`{name}` holds {value!r:.40}. Wire it to an output of the same type.")
     return value
 
 
-def if_wired(name: str, value: object, kind: type[Value]) -> Value | None:
+def if_wired[Value](name: str, value: object, kind: type[Value]) -> Value | None:
     """An optional input, checked as `wired` does, or None."""
     return None if value is None else wired(name, value, kind)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from random import Random
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ class Track:
     colours: Floats
 
     @classmethod
-    def of(cls, pictures: Iterable[Picture]) -> "Track":
+    def of(cls, pictures: Iterable[Picture]) -> Self:
         """Finds the one character in each picture, by its brightness."""
         centres = []
         colours = []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from statistics import median
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class Size:
     dtype: torch.dtype
 
     @classmethod
-    def here(cls) -> "Size":
+    def here(cls) -> Self:
         """The size for this machine."""
         if torch.cuda.is_available():
             return cls(Architecture(), defaults.WIDTH, defaults.HEIGHT, 128, "cuda", torch.bfloat16)

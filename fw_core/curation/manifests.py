@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,8 +12,6 @@ from fw_core.errors import FilmWeaverError
 from fw_core.store.dataset import Manifest
 from fw_core.store.digest import digest
 from fw_core.store.files import atomic
-
-StageManifest = TypeVar("StageManifest", bound=Manifest)
 
 
 class Part(BaseModel):
@@ -79,7 +77,7 @@ class VideoFolder:
         """The path of one of the small frames that `split` saves of a part."""
         return self.path / "frames" / f"{part:05}_{index}.jpg"
 
-    def stage(
+    def stage[StageManifest: Manifest](
         self,
         name: str,
         schema: type[StageManifest],

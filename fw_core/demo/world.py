@@ -8,6 +8,7 @@ over a join. Coordinates run from -1 to 1, y down.
 
 from dataclasses import dataclass
 from math import tau
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -57,7 +58,7 @@ class Scenes:
     colour_words: Tensor
 
     @classmethod
-    def draw(cls, count: int, rng: torch.Generator) -> "Scenes":
+    def draw(cls, count: int, rng: torch.Generator) -> Self:
         """Draws random scenes."""
         hue, saturation, value = torch.rand(3, count, FIRST_CHARACTER + len(SHAPES), generator=rng)
         saturation = torch.tensor([0.35, 0.3, *[0.55] * 3]) + saturation * torch.tensor([0.4, 0.4, *[0.35] * 3])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import zip_longest
+from typing import Self
 
 from fw_core.film.cast import Cast
 from fw_core.film.film import Film
@@ -22,7 +23,7 @@ class Mode(IntEnum):
     FULL = 4
 
     @classmethod
-    def of(cls, *, shot: bool, temporal: bool) -> "Mode":
+    def of(cls, *, shot: bool, temporal: bool) -> Self:
         return cls(1 + temporal + 2 * shot)
 
     @property
@@ -56,7 +57,7 @@ class ShotCache:
         """All its references, with first those that must not be dropped."""
         return (*self.manual, *self.retrieved)
 
-    def with_references(self, images: Sequence[str], masks: Sequence[str | None] = ()) -> "ShotCache":
+    def with_references(self, images: Sequence[str], masks: Sequence[str | None] = ()) -> Self:
         """The cache with these images among its manual ones. A picture that is already there takes no second slot."""
         added = (Reference(image, mask=mask) for image, mask in zip_longest(images, masks))
         manual = tuple(dict.fromkeys((*self.manual, *added)))
@@ -71,5 +72,5 @@ class TemporalCache:
     source: Shot | Footage | Still
 
     @classmethod
-    def of_shot(cls, shot: Shot) -> "TemporalCache":
+    def of_shot(cls, shot: Shot) -> Self:
         return cls(Footage.of_shot(shot) if shot.codec is None else shot)

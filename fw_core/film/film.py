@@ -1,6 +1,7 @@
 """The values that travel on edges. Each is frozen and small: keys into the store, and a few numbers."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.cast import Kind
@@ -55,10 +56,10 @@ class Film:
     def shot(self, number: int) -> KeyedShot:
         return self.shots[self._index(number)]
 
-    def appended(self, keyed: KeyedShot) -> "Film":
+    def appended(self, keyed: KeyedShot) -> Self:
         return replace(self, shots=(*self.shots, keyed))
 
-    def replaced(self, number: int, keyed: KeyedShot) -> "Film":
+    def replaced(self, number: int, keyed: KeyedShot) -> Self:
         index = self._index(number)
         return replace(self, shots=(*self.shots[:index], keyed, *self.shots[index + 1 :]))
 

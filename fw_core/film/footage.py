@@ -1,6 +1,7 @@
 """Pictures that a user brings, as values: a stored video or a stored image."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from fw_core.film.shot import Excerpt, Shot
 
@@ -21,7 +22,7 @@ class Footage:
     has_sound: bool = False
 
     @classmethod
-    def of_shot(cls, shot: Shot) -> "Footage":
+    def of_shot(cls, shot: Shot) -> Self:
         """The footage that a shot of one chunk shows."""
         chunk = shot.chunks[0]
         excerpt = chunk.excerpt or Excerpt(chunk.clip)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 
 from fw_core.errors import FilmWeaverError
 from fw_core.film.cast import Subject
@@ -76,7 +77,7 @@ class Prompt:
         """Its text with the cast left out."""
         return self.worded(lambda subject: "")
 
-    def with_style(self, style: str) -> "Prompt":
+    def with_style(self, style: str) -> Self:
         return replace(self, style=style)
 
 

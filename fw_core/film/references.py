@@ -1,6 +1,7 @@
 """Stored pictures that a model is shown: a film's keyframes, and references, which also say whose they are."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 from fw_core.film.cast import Subject
 from fw_core.film.keys import NOT_IN_KEY
@@ -23,5 +24,5 @@ class Reference(Keyframe):
     mask: str | None = None
 
     @classmethod
-    def of(cls, keyframe: Keyframe, subject: Subject | None = None, mask: str | None = None) -> "Reference":
+    def of(cls, keyframe: Keyframe, subject: Subject | None = None, mask: str | None = None) -> Self:
         return cls(keyframe.image, keyframe.shot, keyframe.frame, subject, mask)

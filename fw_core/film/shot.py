@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
@@ -127,7 +127,7 @@ class Shot:
         bounds = accumulate((chunk.frames for chunk in self.chunks), initial=0)
         return [range(start, stop) for start, stop in pairwise(bounds)]
 
-    def as_far_as(self, stop: int) -> "Shot":
+    def as_far_as(self, stop: int) -> Self:
         """The shot's stored frames up to `stop`, with no chunk that starts later."""
         chunks = tuple(chunk for chunk, span in zip(self.chunks, self.spans, strict=True) if span.start < stop)
         return replace(self, chunks=chunks, frames=min(stop, self.stored_frames))

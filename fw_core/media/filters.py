@@ -4,17 +4,16 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import Generic, TypeVar, cast
+from typing import cast
 
 import av
 from av.filter import Graph
 
-Frame = TypeVar("Frame", av.VideoFrame, av.AudioFrame)
 Filter = tuple[str, str]  # a name and its arguments
 _MAX_UNCOLLECTED_PIXELS = 4 * 10**6  # a graph holds up to about 75 bytes for each
 
 
-class FilterChain(Generic[Frame]):
+class FilterChain[Frame: (av.VideoFrame, av.AudioFrame)]:
     """An FFmpeg filter graph for frames of the same size and format as `like`."""
 
     _uncollected_pixels = 0

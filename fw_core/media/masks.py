@@ -92,4 +92,5 @@ def plain_ground(picture: Picture) -> Colour | None:
 def mask_by_colour(picture: Picture, ground: Colour) -> Picture:
     """A mask of all that is not the ground's colour."""
     is_subject = np.abs(picture.astype(int) - ground).max(2, keepdims=True) > 3 * _PLAIN
-    return np.repeat(is_subject, 3, 2).astype(np.uint8) * np.uint8(255)
+    mask: Picture = np.repeat(is_subject, 3, 2).astype(np.uint8) * np.uint8(255)
+    return mask

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Self
 from uuid import uuid4
 
 import aiohttp
@@ -16,8 +16,6 @@ from yarl import URL
 from fw_core.errors import FilmWeaverError
 from fw_core.progress import Progress, silent
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 Reports = dict[str, dict[str, Any]]  # each FilmWeaver node's, by its id
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=120)
@@ -29,7 +27,9 @@ class ServerLost(FilmWeaverError):
     """A server does not answer. Another may take over its work."""
 
 
-def _blocking(work: Callable[Arguments, Coroutine[Any, Any, Result]]) -> Callable[Arguments, Result]:
+def _blocking[**Arguments, Result](
+    work: Callable[Arguments, Coroutine[Any, Any, Result]],
+) -> Callable[Arguments, Result]:
     @wraps(work)
     def run(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         return asyncio.run(work(*arguments, **named))
@@ -54,7 +54,7 @@ class Server:
     url: URL
 
     @classmethod
-    def at(cls, address: str) -> "Server":
+    def at(cls, address: str) -> Self:
         """The server at an address as people type it, with or without http:// and the page's #fragment."""
         typed = address.strip()
         try:
@@ -78,7 +78,7 @@ class Server:
         except aiohttp.ClientResponseError as error:
             kind = ServerLost if error.status >= 502 else FilmWeaverError  # a proxy answers for a server that is down
             raise kind(f"{self} answered {error.request_info.url.path} with {error.status} {error.message}.") from error
-        except (aiohttp.ClientError, asyncio.TimeoutError) as error:
+        except (TimeoutError, aiohttp.ClientError) as error:
             raise ServerLost(f"No ComfyUI answers at {self}. Start it, or check the address.") from error
 
     @_blocking

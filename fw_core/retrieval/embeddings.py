@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from weakref import WeakKeyDictionary
 
 import torch
@@ -59,19 +60,19 @@ class Embeddings:
         self._known = memory.known
         self._stored_runs = memory.runs
 
-    def _cached(self, kind: str, items: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
+    def _cached(self, kind: str, items: Sequence[str], embed: Callable[[Sequence[str]], Tensor]) -> Tensor:
         keys = {item: digest(kind, self._clip.identity, item) for item in items if (kind, item) not in self._known}
         for item, key in keys.items():
             if found := self._store.reuse(key):
                 self._known[kind, item] = found["value"]
         new = [item for item in keys if (kind, item) not in self._known]
-        batches = [new[start : start + _BATCH_SIZE] for start in range(0, len(new), _BATCH_SIZE)]
+        batches = list(batched(new, _BATCH_SIZE))
         for batch in reported(batches, len(batches), self._progress) if new else ():
             for item, embedding in zip(batch, embed(batch), strict=True):
                 self._known[kind, item] = self._store.put(keys[item], {"value": embedding[None]})["value"]
         return torch.cat([self._known[kind, item] for item in items])
 
-    def _embed_pictures(self, images: list[str]) -> Tensor:
+    def _embed_pictures(self, images: Sequence[str]) -> Tensor:
         return self._clip.embed_pictures(*map(self._store.image, images))
 
     def pictures(self, keyframes: Sequence[Keyframe]) -> Tensor:

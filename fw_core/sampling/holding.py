@@ -7,6 +7,7 @@ things in the shot's opening, or else in a recent frame, and a colour map is fit
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -43,7 +44,7 @@ class ColourAnchor:
     colour_map: Tensor
 
     @classmethod
-    def of(cls, frame: Tensor) -> "ColourAnchor":
+    def of(cls, frame: Tensor) -> Self:
         """Anchors to the colours of a frame [H, W, 3], which is the last before the next chunk."""
         return cls(sketch_of(frame), sketch_of(frame), UNCHANGED)
 

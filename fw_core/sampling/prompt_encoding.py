@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import islice
-from typing import Generic, TypeVar
 
-Encoded = TypeVar("Encoded")
 AHEAD = 14  # an encoded prompt takes up to 30 MB
 
 
-class Prompts(Generic[Encoded]):
+class Prompts[Encoded]:
     """A text encoder with a cache, which it fills with the prompts that are coming up."""
 
     def __init__(self, encode: Callable[[str], Encoded]) -> None:

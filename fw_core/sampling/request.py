@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic import TypeAdapter
 
@@ -66,7 +66,7 @@ class Request:
         inputs = Inputs(Prompt.of(self.prompt), self.seed, self.references, self.guides, model)
         return _inputs_reader().validate_python(key_fields(inputs))
 
-    def for_chunk(self, shot: Shot, frames: int) -> "Request":
+    def for_chunk(self, shot: Shot, frames: int) -> Self:
         """The request for one chunk of `frames`, which follows all that `shot` has stored.
 
         It leaves out what is decided after sampling, so a longer shot or another correction reuses the same latents.

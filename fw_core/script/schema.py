@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -92,7 +92,7 @@ class Source(Strict):
         return {"image" if "." in str(value) or SOCKET.fullmatch(str(value)) else "shot": value}
 
     @model_validator(mode="after")
-    def _one_kind(self) -> "Source":
+    def _one_kind(self) -> Self:
         if (self.image is None) == (self.shot is None) or (self.image and self.frame is not None):
             raise ValueError("Give an `image`, or a `shot` and perhaps its `frame`.")
         return self
@@ -110,7 +110,7 @@ class Choice(Strict):
     exclude: Sources = ()
 
     @model_validator(mode="after")
-    def _excludes_shots(self) -> "Choice":
+    def _excludes_shots(self) -> Self:
         if any(source.image for source in self.exclude):
             raise ValueError("`exclude` takes shots and their frames. To do without an image, remove it.")
         return self
@@ -170,7 +170,7 @@ class ScriptShot(Choice):
             raise ValueError(f"The shot's `seconds` is {self.seconds:g}, but its beats take {sum(timed):g}. Remove it.")
         return self
 
-    def _only_footage(self) -> "ScriptShot":
+    def _only_footage(self) -> Self:
         if others := sorted(self.model_fields_set - _FOOTAGE_KEYS):
             raise ValueError(f"A shot with `video` is not sampled, so it takes no `{others[0]}`. Remove that.")
         return self

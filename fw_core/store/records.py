@@ -1,16 +1,12 @@
 """Small JSON entries of the store, which unlike its results may be rewritten."""
 
-from typing import TypeVar
-
 from pydantic import BaseModel, ValidationError
 
 from fw_core.store.files import atomic
 from fw_core.store.store import Store
 
-Record = TypeVar("Record", bound=BaseModel)
 
-
-def read_record(store: Store, kind: str, key: str, schema: type[Record]) -> Record | None:
+def read_record[Record: BaseModel](store: Store, kind: str, key: str, schema: type[Record]) -> Record | None:
     """The record with this key, or None if it is missing or damaged."""
     try:
         return schema.model_validate_json(store.path(kind, key).read_bytes())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import yaml
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
@@ -96,7 +96,7 @@ class TrainConfig(Strict):
         return self.stills.steps + self.stage1_steps + self.stage2_steps
 
     @model_validator(mode="after")
-    def _fits_together(self) -> "TrainConfig":
+    def _fits_together(self) -> Self:
         for problem in self._problems():
             raise ValueError(problem)
         return self

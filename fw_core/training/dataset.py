@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from pydantic import ValidationError
@@ -18,7 +17,6 @@ from fw_core.training.examples import Examples, Slots
 from fw_core.weave.denoiser import Text
 from fw_core.weave.layout import CHUNK_LATENTS, PAST_LATENTS
 
-Item = TypeVar("Item")
 _NEGATIVE_TRIES = 20
 
 
@@ -68,7 +66,7 @@ def _read_entries(folder: Path) -> list[Entry]:
     return entries
 
 
-def _random_choice(items: Sequence[Item], rng: torch.Generator) -> Item:
+def _random_choice[Item](items: Sequence[Item], rng: torch.Generator) -> Item:
     return items[int(torch.randint(len(items), (), generator=rng))]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from pathlib import Path
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
@@ -19,7 +19,6 @@ from fw_core.store.digest import digest
 from fw_core.store.files import atomic
 from fw_core.strict import unfenced
 
-Answer = TypeVar("Answer", bound=BaseModel)
 # Not OPENAI_API_KEY, which would go to whichever endpoint is named.
 KEY_VARIABLE = "FILMWEAVER_API_KEY"
 TIMEOUT_SECONDS = 600.0
@@ -142,7 +141,7 @@ class Captioner:
             draft.write_text(reply.model_dump_json(), "utf-8")
         return reply
 
-    def ask(
+    def ask[Answer: BaseModel](
         self,
         question: Sequence[str | bytes],
         kind: type[Answer],

@@ -27,7 +27,8 @@ def _piece_sizes(cells: Cells) -> NDArray[np.intp]:
     from scipy import ndimage
 
     labels, _ = ndimage.label(cells)
-    return np.where(cells, np.bincount(labels.ravel())[labels], 0)
+    sizes: NDArray[np.intp] = np.where(cells, np.bincount(labels.ravel())[labels], 0)
+    return sizes
 
 
 def _tidied(logits: Logits) -> Logits:

@@ -6,7 +6,7 @@ own, as the demo has, keeps it under `codec.`. The `filmweaver` metadata entry i
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
 from safetensors import SafetensorError, safe_open
@@ -77,7 +77,7 @@ class Checkpoint:
             save_file(tensors, draft, {_METADATA_KEY: self.header.model_dump_json()})
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Self:
         """Reads a file that `save` wrote, and refuses any other."""
         if not path.is_file():
             raise FilmWeaverError(f"There is no model file at {path}. Name a checkpoint from `filmweaver train`.")

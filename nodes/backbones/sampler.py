@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import comfy.sample
 import comfy.samplers
@@ -36,7 +36,7 @@ class Sampling:
     shift: float | None = None
     scale: float | None = None
 
-    def as_draft(self) -> "Sampling":
+    def as_draft(self) -> Self:
         """These settings at half the size, as LTX's makers draft."""
         return replace(self, scale=0.5)
 
@@ -116,7 +116,7 @@ class HostSampler:
     @classmethod
     def of_recipe(
         cls, wiring: Wiring, experts: Sequence[Any], recipes: dict[str, Sampling], boundary: float = 0
-    ) -> "HostSampler":
+    ) -> Self:
         """A sampler with the settings of the recipe that is chosen in `recipe_input`'s widget."""
         settings = wiring.settings.get("recipe")
         if settings is None:  # the host drops a choice that it does not know

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -20,7 +20,6 @@ from fw_core.errors import FilmWeaverError, LineError
 from fw_core.script.formats.yaml_typos import check_scalar, error_at_line
 from fw_core.strict import first_problem, plain_key
 
-Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[int | str]
 MAX_BYTES = 4_000_000
 MAX_ITEMS = 5000
@@ -153,7 +152,7 @@ class Document:
         spanned = self.text[first.start_mark.index : last.end_mark.index].rstrip()
         return start_line, start_line + spanned.count("\n")
 
-    def validated(self, model: type[Model]) -> Model:
+    def validated[Model: BaseModel](self, model: type[Model]) -> Model:
         """The data as an instance of `model`. An invalid value is refused by its line."""
         try:
             return model.model_validate(self.data)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -60,7 +60,7 @@ class DiffusersSampler:
         shift: float,
         method: Method = "euler",
         dtype: torch.dtype = torch.float32,
-    ) -> "DiffusersSampler":
+    ) -> Self:
         """A sampler of a checkpoint's transformer, which is loaded when the first chunk is sampled."""
         weights = digest(checkpoint.transformer, checkpoint.header.architecture.model_dump(), str(dtype))
         return cls(partial(_driver, checkpoint, dtype), weights, steps, shift, method)

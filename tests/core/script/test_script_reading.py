@@ -144,7 +144,7 @@ def test_beats_with_no_length_share_what_the_shot_leaves():
         ('// notes\n{"shots": ["a"]}', "no comments"),
         ("shots:\n\t- prompt: a\n", "Indent with spaces"),
         ("shots: " + "[" * 5000, "nested too deeply"),
-        ('{"shots": [\n{"prompt": "a"},\n]}', "line 3"),
+        ('{"shots": [\n{"prompt": "a"},\n{"prompt": "b"},]}', "line 3"),
         ('{"prompts": ["a"]}\n{"prompts": ["b", " "]}', "line 2, `prompts`: The prompt is empty"),
         ('{"scenes": [{"video_prompts": ["a", "b"], "cut": [true]}]}', "1 values for 2 prompts"),
         ('{"scenes": [{"captions": ["a"], "character_dictionary": {"a": [1]}}]}', "There is no shot 1"),
