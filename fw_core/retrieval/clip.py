@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from fw_core.downloads import fetching
+from fw_core.downloads import fetching, hub_file
 from fw_core.errors import FilmWeaverError
 from fw_core.media.pictures import Picture
 from fw_core.store.digest import digest, file_digest
@@ -38,28 +38,17 @@ def _tokenizer_name(folder: Path) -> str:
         raise FilmWeaverError(f"{folder / CONFIG_FILE} is not an open_clip config. Download it again.") from error
 
 
-def _download_file(repository: str, name: str) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(repository, name)
-    if isinstance(cached, str):
-        return Path(cached)
-    # This fails in seconds, where a download retries for minutes.
-    get_hf_file_metadata(hf_hub_url(repository, name))
-    return Path(str(hf_hub_download(repository, name)))
-
-
 def _download(repository: str) -> Path:
     """The model's folder in the hub's cache, after fetching whatever it lacks."""
     advice = (
         f"Check the name and the connection, or put its {CONFIG_FILE} and {WEIGHTS_FILE} in a folder and choose that."
     )
     with fetching(f"The CLIP model {repository} could not be downloaded", advice):
-        folder = _download_file(repository, CONFIG_FILE).parent
-        _download_file(repository, WEIGHTS_FILE)
+        folder = hub_file(repository, CONFIG_FILE).parent
+        hub_file(repository, WEIGHTS_FILE)
         if _tokenizer_name(folder):
             for name in _TOKENIZER_FILES:
-                _download_file(repository, name)
+                hub_file(repository, name)
     return folder
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from fw_core.downloads import fetching
+from fw_core.downloads import fetching, hub_file
 from fw_core.errors import FilmWeaverError
 
 BASE_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
@@ -60,16 +60,9 @@ class ModelFiles:
 
     def _downloaded(self, models_folder: Path | None) -> Path:
         """The hub's client shows each file's progress on the console."""
-        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-
         advice = "Check the connection."
         if models_folder is not None:
             advice = f"Check the connection, or put its {', '.join(self.names)} in {models_folder / self.folder_name}."
         with fetching(f"The model {self.repository} could not be downloaded", advice):
-            for name in self.names:
-                path = try_to_load_from_cache(self.repository, name)
-                if not isinstance(path, str):
-                    # This fails in seconds, where a download retries for minutes.
-                    get_hf_file_metadata(hf_hub_url(self.repository, name))
-                    path = hf_hub_download(self.repository, name)
-        return Path(str(path)).parent
+            paths = [hub_file(self.repository, name) for name in self.names]
+        return paths[0].parent

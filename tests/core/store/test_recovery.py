@@ -159,6 +159,7 @@ def test_with_no_network_clip_is_named_before_any_sampling(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # and never listens
         offline = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        offline["HF_HUB_ETAG_TIMEOUT"] = "1500000000"  # as it is set behind a mirror
         command = [sys.executable, "-m", "fw_core", "render", "samples/demo.yaml", "--out", tmp_path]
         ended = subprocess.run(command, cwd=PACK, env=os.environ | offline, capture_output=True, text=True)
     assert ended.returncode == 2 and "could not be downloaded" in ended.stderr.splitlines()[-1]
